@@ -45,6 +45,11 @@ static inline int64_t hod_round_up(int64_t a, int64_t unit)
 	return hod_div_up(a, unit) * unit;
 }
 
+static inline int64_t hod_gcd(int64_t a, int64_t b)
+{
+	return b ? hod_gcd(b, a % b) : a;
+}
+
 static inline int64_t hod_product(const int64_t *factors, int count)
 {
 	int64_t product = 1;

@@ -106,6 +106,20 @@ struct hlo_ints {
 	int64_t *items;
 };
 
+/* Where @number first stands in @ints, or HOD_NONE. */
+static inline int hlo_ints_find(const struct hlo_ints *ints, int64_t number)
+{
+	for (int i = 0; i < ints->count; i++)
+		if (ints->items[i] == number)
+			return i;
+	return HOD_NONE;
+}
+
+static inline bool hlo_ints_contain(const struct hlo_ints *ints, int64_t number)
+{
+	return hlo_ints_find(ints, number) != HOD_NONE;
+}
+
 struct hlo_slice_dim {
 	int64_t start, limit, stride;
 };

@@ -48,8 +48,8 @@ static struct space space_of(const struct hlo_instr *dot)
 			 (int)numbers->batch[0].items[out], (int)numbers->batch[1].items[out]);
 	for (int side = 0; side < 2; side++) {
 		for (int dim = 0; dim < hlo_operand(dot, side)->shape.rank; dim++) {
-			if (ints_contain(&numbers->batch[side], dim) ||
-			    ints_contain(&numbers->contracting[side], dim))
+			if (hlo_ints_contain(&numbers->batch[side], dim) ||
+			    hlo_ints_contain(&numbers->contracting[side], dim))
 				continue;
 			add_axis(&space, side ? N : M, dot->shape.dims[out], out,
 				 side ? HOD_NONE : dim, side ? dim : HOD_NONE);

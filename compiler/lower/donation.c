@@ -16,18 +16,13 @@ static const char *header_attribute(const struct hlo_module *module, const char 
 	return "";
 }
 
-static int64_t bytes_of(const struct hod_tensor *tensor)
-{
-	return hod_view_elements(&tensor->view) * hod_type_size(tensor->view.type);
-}
-
 static bool offer(struct hod_program *program, int number, bool same_shape)
 {
 	const struct hod_tensor *parameter = &program->parameters.items[number];
 
 	hod_vec_for_each(result, &program->results) {
 		if (result->alias != HOD_NONE || result->on_host != parameter->on_host ||
-		    bytes_of(result) != bytes_of(parameter) ||
+		    hod_view_bytes(&result->view) != hod_view_bytes(&parameter->view) ||
 		    (same_shape && !hod_same_shape(&result->view, &parameter->view)))
 			continue;
 		result->alias = number;

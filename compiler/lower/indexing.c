@@ -115,14 +115,6 @@ struct value *lower_dynamic_update_slice(struct lowering *lw)
 	return value_of_view(lw, &tensor);
 }
 
-static int64_t position_in(const struct hlo_ints *ints, int64_t number)
-{
-	for (int i = 0; i < ints->count; i++)
-		if (ints->items[i] == number)
-			return i;
-	return HOD_NONE;
-}
-
 /*
  * Whether node @index of @formula is its only view, an iota, even if negative indices are wrapped.
  */
@@ -190,15 +182,15 @@ static struct indexed index_space(struct lowering *lw, const struct hod_view *op
 		int64_t stride = 0, index_stride = 0, batch;
 
 		index_dims[dim] = HOD_NONE;
-		if (ints_contain(&numbers->offset_dims, dim)) {
-			while (ints_contain(&numbers->collapsed_dims, operand_dim) ||
-			       ints_contain(&numbers->operand_batching_dims, operand_dim))
+		if (hlo_ints_contain(&numbers->offset_dims, dim)) {
+			while (hlo_ints_contain(&numbers->collapsed_dims, operand_dim) ||
+			       hlo_ints_contain(&numbers->operand_batching_dims, operand_dim))
 				operand_dim++;
 			extents[operand_dim] = space->dims[dim];
 			stride = operand->strides[operand_dim++];
 		} else {
 			index_dim += index_dim == numbers->index_vector_dim;
-			batch = position_in(&numbers->indices_batching_dims, index_dim);
+			batch = hlo_ints_find(&numbers->indices_batching_dims, index_dim);
 			if (batch != HOD_NONE)
 				stride = operand->strides[numbers->operand_batching_dims
 								  .items[batch]];

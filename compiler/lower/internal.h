@@ -119,14 +119,6 @@ static inline struct hod_view shape_of(const struct hlo_shape *shape)
 	return hod_view_dense(shape->type, shape->rank, shape->dims, NULL);
 }
 
-static inline bool ints_contain(const struct hlo_ints *ints, int64_t number)
-{
-	for (int i = 0; i < ints->count; i++)
-		if (ints->items[i] == number)
-			return true;
-	return false;
-}
-
 /* The dimensions of a grouped dot's space. */
 enum {
 	DIM_G,

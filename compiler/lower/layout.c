@@ -51,7 +51,7 @@ static bool reduces_rows(const struct hlo_instr *reduce)
 	for (int dim = 0; dim < input->rank; dim++) {
 		if (input->dims[dim] == 1)
 			continue;
-		if (ints_contain(&reduce->dimensions, dim))
+		if (hlo_ints_contain(&reduce->dimensions, dim))
 			in_row = true;
 		else if (in_row)
 			return false;

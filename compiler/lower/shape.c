@@ -132,7 +132,7 @@ struct value *lower_reverse(struct lowering *lw)
 	struct value *value = value_copy(lw, operand_of(lw, 0));
 
 	for (int dim = 0; dim < instr->shape.rank; dim++)
-		if (ints_contain(&instr->dimensions, dim))
+		if (hlo_ints_contain(&instr->dimensions, dim))
 			value = value_slice_dim(lw, value, dim, instr->shape.dims[dim] - 1,
 						instr->shape.dims[dim], -1);
 	return value;

@@ -49,7 +49,7 @@ struct hod_op *emit_map(struct lowering *lw, const struct hod_formula *formula, 
 struct hod_view new_tensor(struct lowering *lw, const struct hod_view *shape, const int *order)
 {
 	struct hod_view view = hod_view_dense(shape->type, shape->rank, shape->dims, order);
-	int64_t size = hod_view_elements(&view) * hod_type_size(view.type);
+	int64_t size = hod_view_bytes(&view);
 
 	view.role = HOD_WRITE;
 	view.origin = shape->origin == HOD_NONE ? lw->origin : shape->origin;

@@ -83,7 +83,7 @@ static int64_t bytes_read(const struct hod_view *view)
 {
 	if (view->buffer == HOD_NONE || view->role == HOD_INDEX)
 		return 0;
-	return hod_view_distinct(view) * hod_type_size(view->type);
+	return hod_view_distinct_bytes(view);
 }
 
 /* The view whose layout matters most to a kernel that computes @value, or NULL. */

@@ -35,17 +35,12 @@ static int64_t count_of(const struct slicer *pass, int buffer)
 /* The slice of @pace bytes that holds all that @view can reach, or HOD_NONE. */
 static int64_t slice_around(const struct hod_view *view, int64_t pace)
 {
-	int64_t low = view->offset, high = view->offset, size = hod_type_size(view->type);
+	struct hod_reach reach = hod_view_reach(view, 0);
+	int64_t size = hod_type_size(view->type);
 
-	for (int dim = 0; dim < view->rank; dim++)
-		*(view->strides[dim] < 0 ? &low : &high) += view->strides[dim] *
-							    (view->dims[dim] - 1);
-	for (int i = 0; i < view->n_terms; i++)
-		*(view->terms[i].stride < 0 ? &low : &high) += view->terms[i].stride *
-							       view->terms[i].max;
-	if (pace % size || low * size / pace != high * size / pace)
+	if (pace % size || reach.low * size / pace != reach.high * size / pace)
 		return HOD_NONE;
-	return low * size / pace;
+	return reach.low * size / pace;
 }
 
 /* Whether cutting @view's first dimension evenly cuts its buffer so too. */
@@ -138,7 +133,7 @@ static void rule_out(void *data, struct hod_op *op, struct hod_view *view)
 	stack->writes += hod_view_writes(view);
 	if (slice_around(view, stack->pace) == HOD_NONE ||
 	    (stack->is_new && hod_view_writes(view) &&
-	     hod_view_distinct(view) * hod_type_size(view->type) != stack->pace))
+	     hod_view_distinct_bytes(view) != stack->pace))
 		stack->pace = 0;
 }
 
@@ -294,7 +289,7 @@ void hod_pass_slice(struct hod_program *program, const int64_t *paces, bool cut_
 		all[result->view.buffer].is_new = true;
 	hod_vec_for_each(parameter, &program->parameters) {
 		const struct hod_view *view = &parameter->view;
-		int64_t size = hod_view_elements(view) * hod_type_size(view->type);
+		int64_t size = hod_view_bytes(view);
 		struct stack *stack = &all[view->buffer];
 
 		stack->is_new = false;

@@ -59,10 +59,8 @@ static void find_free_parameters(struct stacker *pass)
 
 	hod_vec_for_each(parameter, &program->parameters) {
 		const struct hod_view *view = &parameter->view;
-		struct hod_view rows = hod_view_dense(view->type, view->rank, view->dims, NULL);
 
-		rows.buffer = view->buffer;
-		pass->roles[view->buffer].is_free = hod_view_equal(&rows, view) &&
+		pass->roles[view->buffer].is_free = !view->offset && hod_view_is_row_major(view) &&
 						    !hod_buffer_of(program, view)->on_host;
 	}
 	hod_vec_for_each(result, &program->results)
@@ -197,15 +195,10 @@ static int stack_of(const struct stacker *pass, int buffer)
 /* Whether @view is within one piece of @bytes, whichever its counters choose. */
 static bool stays_in_piece(const struct hod_view *view, int64_t bytes)
 {
-	int64_t piece = bytes / hod_type_size(view->type), low = view->offset, high = low;
+	int64_t piece = bytes / hod_type_size(view->type);
+	struct hod_reach reach = hod_view_reach(view, piece);
 
-	for (int dim = 0; dim < view->rank; dim++)
-		*(view->strides[dim] < 0 ? &low : &high) += view->strides[dim] *
-							    (view->dims[dim] - 1);
-	for (const struct hod_term *term = view->terms; term < view->terms + view->n_terms; term++)
-		if (term->operand != HOD_NONE || term->stride % piece)
-			*(term->stride < 0 ? &low : &high) += term->stride * term->max;
-	return low / piece == high / piece;
+	return reach.low / piece == reach.high / piece;
 }
 
 static void judge_read(void *data, struct hod_op *op, struct hod_view *view)

@@ -472,6 +472,11 @@ static inline int64_t hod_view_elements(const struct hod_view *view)
 	return hod_product(view->dims, view->rank);
 }
 
+static inline int64_t hod_view_bytes(const struct hod_view *view)
+{
+	return hod_view_elements(view) * hod_type_size(view->type);
+}
+
 /* The type and the dimensions that the module gives @tensor; the rest of the result is 0. */
 static inline struct hod_view hod_tensor_shape(const struct hod_tensor *tensor)
 {

@@ -70,8 +70,7 @@ static bool fills_view(const struct hod_tensor *tensor)
 		    elements > HOD_MAX_EXTENT)
 			return false;
 	return hod_type_bits(tensor->type) &&
-	       hod_type_bytes(tensor->type, elements) ==
-		       hod_view_elements(&tensor->view) * hod_type_size(tensor->view.type);
+	       hod_type_bytes(tensor->type, elements) == hod_view_bytes(&tensor->view);
 }
 
 static int verify_tensors(struct hod_verifier *v, const char *kind,

@@ -144,6 +144,11 @@ int64_t hod_view_distinct(const struct hod_view *view)
 	return count;
 }
 
+int64_t hod_view_distinct_bytes(const struct hod_view *view)
+{
+	return hod_view_distinct(view) * hod_type_size(view->type);
+}
+
 bool hod_view_is_dense(const struct hod_view *view)
 {
 	int order[HOD_MAX_RANK];
@@ -158,10 +163,21 @@ bool hod_view_is_dense(const struct hod_view *view)
 	return true;
 }
 
+bool hod_view_is_row_major(const struct hod_view *view)
+{
+	int64_t stride = 1;
+
+	for (int dim = view->rank - 1; dim >= 0; dim--) {
+		if (view->dims[dim] > 1 && view->strides[dim] != stride)
+			return false;
+		stride *= hod_max(view->dims[dim], 1);
+	}
+	return true;
+}
+
 bool hod_view_covers(const struct hod_view *view, int64_t bytes)
 {
-	return !view->offset && !view->n_terms &&
-	       hod_view_distinct(view) * hod_type_size(view->type) == bytes &&
+	return !view->offset && !view->n_terms && hod_view_distinct_bytes(view) == bytes &&
 	       hod_view_is_dense(view);
 }
 
@@ -179,6 +195,26 @@ bool hod_view_has_counter(const struct hod_view *view, int depth)
 		if (view->terms[i].operand == HOD_NONE && view->terms[i].depth >= depth)
 			return true;
 	return false;
+}
+
+static void reach_extend(struct hod_reach *reach, int64_t distance)
+{
+	*(distance < 0 ? &reach->low : &reach->high) += distance;
+}
+
+struct hod_reach hod_view_reach(const struct hod_view *view, int64_t period)
+{
+	struct hod_reach reach = { view->offset, view->offset };
+
+	for (int dim = 0; dim < view->rank; dim++)
+		reach_extend(&reach, (view->dims[dim] - 1) * view->strides[dim]);
+	for (int i = 0; i < view->n_terms; i++) {
+		const struct hod_term *term = &view->terms[i];
+
+		if (!period || term->operand != HOD_NONE || term->stride % period)
+			reach_extend(&reach, term->max * term->stride);
+	}
+	return reach;
 }
 
 static bool joins_previous(const struct hod_view *views, int count, const int *classes, int dim)

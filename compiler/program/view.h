@@ -5,6 +5,11 @@
 
 #include "compiler/program/program.h"
 
+/* The first and the last position in its buffer that a view can reach, in elements. */
+struct hod_reach {
+	int64_t low, high;
+};
+
 /* A read view of no buffer yet, dense in @order, or row-major if that is NULL. */
 struct hod_view hod_view_dense(enum hod_type type, int rank, const int64_t *dims, const int *order);
 
@@ -26,14 +31,22 @@ void hod_view_add_term(struct hod_arena *arena, struct hod_view *view, struct ho
 bool hod_view_equal(const struct hod_view *a, const struct hod_view *b);
 /* Elements that do not repeat through a stride of 0. */
 int64_t hod_view_distinct(const struct hod_view *view);
+int64_t hod_view_distinct_bytes(const struct hod_view *view);
 /* Those elements lie side by side, upwards from the offset. Terms are not considered. */
 bool hod_view_is_dense(const struct hod_view *view);
+/* All its elements lie so, in row-major order. */
+bool hod_view_is_row_major(const struct hod_view *view);
 /* It reaches every one of @bytes bytes from offset 0. */
 bool hod_view_covers(const struct hod_view *view, int64_t bytes);
 /* It has a term that an operand supplies. */
 bool hod_view_is_indexed(const struct hod_view *view);
 /* It has a term for the counter of the loop at @depth or of one inside it. */
 bool hod_view_has_counter(const struct hod_view *view, int depth);
+/*
+ * What it can reach whatever its terms are. Unless @period is 0, counters that step by a multiple of
+ * that many elements are taken to be 0: they leave the place within a period as it is.
+ */
+struct hod_reach hod_view_reach(const struct hod_view *view, int64_t period);
 
 /*
  * Drops dimensions of size 1 and joins neighbours that are contiguous in all of @count views of

@@ -415,7 +415,6 @@ double hod_cost_transfer(const struct hod_costs *costs, const struct hod_program
 {
 	const struct hod_view *to = &transfer->operands[0];
 
-	return hod_cost_link(costs, hod_transfer_link(program, transfer),
-			     hod_view_elements(to) * hod_type_size(to->type),
+	return hod_cost_link(costs, hod_transfer_link(program, transfer), hod_view_bytes(to),
 			     hod_transfer_runs(transfer));
 }

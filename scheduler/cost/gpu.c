@@ -63,7 +63,7 @@ static int64_t convolution_scratch(const struct hod_target *target, const struct
 	double bytes = 0;
 
 	hod_for_each_operand(view, op)
-		bytes += (double)hod_view_elements(view) * hod_type_size(view->type);
+		bytes += (double)hod_view_bytes(view);
 	return product_scratch(target, bytes / 2);
 }
 

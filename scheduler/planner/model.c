@@ -313,16 +313,11 @@ static void count_accesses(struct hod_model *model)
 static void mark_given(struct hod_model *model, const struct hod_tensor *tensor)
 {
 	struct hod_buffer_info *info = &model->infos[tensor->view.buffer];
-	struct hod_view row_major = hod_view_dense(tensor->view.type, tensor->view.rank,
-						   tensor->view.dims, NULL);
 
-	row_major.buffer = tensor->view.buffer;
-	row_major.offset = tensor->view.offset;
 	if (tensor->view.offset)
-		info->member_bytes = hod_view_elements(&tensor->view) *
-				     hod_type_size(tensor->view.type);
+		info->member_bytes = hod_view_bytes(&tensor->view);
 	info->given = true;
-	info->streamable = hod_view_equal(&row_major, &tensor->view);
+	info->streamable = hod_view_is_row_major(&tensor->view);
 	for (int i = info->first; i < info->end; i++)
 		info->streamable &= !model->uses.items[i].writes;
 }

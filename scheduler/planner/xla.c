@@ -12,11 +12,6 @@
 #define DEPTH_MULTIPLE 16
 #define WIDTH_MULTIPLE 8
 
-static int64_t bytes_of(const struct hod_view *view)
-{
-	return hod_view_distinct(view) * hod_type_size(view->type);
-}
-
 static bool is_padded(const struct hod_view *view, int dim)
 {
 	int64_t multiple = dim == view->rank - 1	 ? DEPTH_MULTIPLE :
@@ -50,9 +45,9 @@ int64_t hod_scratch_for_xla(const struct hod_program *program, const struct hod_
 	    kernel->kind != HOD_OP_SORT && kernel->kind != HOD_OP_TOPK)
 		return 0;
 	for (int i = 0; i < kernel->n_operands && (kernel->kind != HOD_OP_DOT || i < 3); i++) {
-		all += bytes_of(&kernel->operands[i]);
+		all += hod_view_distinct_bytes(&kernel->operands[i]);
 		if (kernel->kind == HOD_OP_DOT && is_copied(program, &kernel->operands[i]))
-			copied += bytes_of(&kernel->operands[i]);
+			copied += hod_view_distinct_bytes(&kernel->operands[i]);
 	}
 	/* cuDNN has layouts of its own, and a radix sort works between two buffers. */
 	if (kernel->kind != HOD_OP_DOT)

@@ -198,7 +198,7 @@ struct hod_op *sketch_fill(struct sketch *s, struct hod_view to)
 
 struct hod_op *sketch_use(struct sketch *s, struct hod_view from)
 {
-	int buffer = sketch_device(s, hod_view_elements(&from) * hod_type_size(from.type));
+	int buffer = sketch_device(s, hod_view_bytes(&from));
 
 	return sketch_copy(s, dense_like(from, buffer), from);
 }

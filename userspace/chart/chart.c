@@ -37,7 +37,7 @@ int64_t hod_bytes_carried(const struct hod_op *op)
 {
 	if (!hod_op_is_start(op))
 		return 0;
-	return hod_view_elements(op->operands) * hod_type_size(op->operands->type);
+	return hod_view_bytes(op->operands);
 }
 
 void hod_chart_add_bar(struct hod_chart *chart, enum hod_track track, struct hod_chart_bar event,

@@ -232,7 +232,7 @@ static void find_members(struct hod_replay *replay)
 
 		if (!view->offset || members->bytes)
 			continue;
-		members->bytes = hod_view_elements(view) * hod_type_size(view->type);
+		members->bytes = hod_view_bytes(view);
 		count = program->buffers.items[view->buffer].size / members->bytes;
 		members->bases = hod_new(replay->arena, struct hod_region_address, count);
 		for (int64_t i = 0; i < count; i++) {

@@ -27,18 +27,6 @@ struct box {
 	int element;
 };
 
-bool hod_view_is_row_major(const struct hod_view *view)
-{
-	int64_t stride = 1;
-
-	for (int d = view->rank - 1; d >= 0; d--) {
-		if (view->dims[d] > 1 && view->strides[d] != stride)
-			return false;
-		stride *= view->dims[d];
-	}
-	return true;
-}
-
 static void add_dimension(struct box *box, int64_t length, int64_t in_rows, int64_t in_tier)
 {
 	int at = box->rank++;

@@ -3,6 +3,7 @@
 #ifndef HOD_USERSPACE_RUNTIME_TENSOR_IO_H
 #define HOD_USERSPACE_RUNTIME_TENSOR_IO_H
 
+#include "compiler/program/view.h"
 #include "userspace/runtime/replay.h"
 
 /* The engine needs room for this many transfers. */
@@ -60,12 +61,5 @@ int hod_tensor_io_load_bytes(struct hod_tensor_io *io, const struct hod_view *vi
 int hod_tensor_io_read(struct hod_tensor_io *io, const struct hod_view *view,
 		       struct hod_region_address from, hod_sink_fn sink, void *data,
 		       struct hod_diag *diag);
-
-bool hod_view_is_row_major(const struct hod_view *view);
-
-static inline int64_t hod_view_bytes(const struct hod_view *view)
-{
-	return hod_view_elements(view) * hod_type_size(view->type);
-}
 
 #endif

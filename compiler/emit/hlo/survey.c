@@ -4,6 +4,8 @@
 
 #include <limits.h>
 
+#include "compiler/program/view.h"
+
 struct extent {
 	const struct hod_op *op;
 	int first, last;
@@ -11,13 +13,7 @@ struct extent {
 
 static int64_t reach(const struct hod_view *view)
 {
-	int64_t last = view->offset;
-
-	for (int d = 0; d < view->rank; d++)
-		last += hod_max((view->dims[d] - 1) * view->strides[d], 0);
-	for (int i = 0; i < view->n_terms; i++)
-		last += hod_max(view->terms[i].max * view->terms[i].stride, 0);
-	return (last + 1) * hod_type_size(view->type);
+	return (hod_view_reach(view, 0).high + 1) * hod_type_size(view->type);
 }
 
 static void note_view(struct raiser *raiser, const struct hod_view *view, int position)

@@ -119,8 +119,7 @@ static void deposit_whole(struct raiser *raiser, const struct access *target,
 	int space = raise_space_of(raiser, target->view->buffer);
 
 	if (space && result &&
-	    hod_view_elements(&result->view) * hod_type_size(result->view.type) ==
-		    raiser->usages[target->view->buffer].bytes) {
+	    hod_view_bytes(&result->view) == raiser->usages[target->view->buffer].bytes) {
 		struct hlo_shape shape = raise_bound_shape(raiser, result);
 
 		shape = raise_physical_shape(&shape);

@@ -188,14 +188,6 @@ static bool ends_with(const struct hlo_ints *list, int dim)
 	return list->count && list->items[list->count - 1] == dim;
 }
 
-static bool contains(const struct hlo_ints *list, int dim)
-{
-	for (int i = 0; i < list->count; i++)
-		if (list->items[i] == dim)
-			return true;
-	return false;
-}
-
 /* A window of whole rows can only start at their beginning, whatever its index says. */
 static bool takes_rows(struct hod_arena *arena, struct hlo_instr *instr,
 		       const struct hlo_shape *from)
@@ -235,10 +227,10 @@ bool hlo_move_packed(struct hod_arena *arena, struct hlo_instr *instr, const str
 		return ends_with(&instr->dimensions, last) &&
 		       from->dims[from->rank - 1] == instr->shape.dims[last];
 	case HLO_COLLECTIVE:
-		return !instr->callees.count &&
-		       !(instr->collective == HOD_ALL_TO_ALL && contains(&instr->dimensions, last));
+		return !instr->callees.count && !(instr->collective == HOD_ALL_TO_ALL &&
+						  hlo_ints_contain(&instr->dimensions, last));
 	case HLO_REVERSE:
-		return !contains(&instr->dimensions, last);
+		return !hlo_ints_contain(&instr->dimensions, last);
 	case HLO_SLICE:
 		return slices_bytes(arena, instr, from);
 	case HLO_DYNAMIC_SLICE:

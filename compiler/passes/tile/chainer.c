@@ -32,7 +32,7 @@ static void count_operand(void *data, struct hod_op *op, struct hod_view *view)
 		buffer->start = counting->change > 0 ? op : NULL;
 		return;
 	}
-	buffer->written += counting->change * hod_view_distinct(view) * hod_type_size(view->type);
+	buffer->written += counting->change * hod_view_distinct_bytes(view);
 	if (counting->change > 0 || buffer->writer == op)
 		buffer->writer = counting->change > 0 ? op : NULL;
 }

@@ -144,7 +144,7 @@ static inline int64_t hod_chainer_size(const struct hod_chainer *c, int buffer)
 static inline int64_t hod_chainer_bytes(const struct hod_chainer *c, const struct hod_view *view)
 {
 	return view->buffer >= c->first_own ? hod_chainer_size(c, view->buffer) :
-					      hod_view_distinct(view) * hod_type_size(view->type);
+					      hod_view_distinct_bytes(view);
 }
 
 /* NULL if no member of the chain in hand has @buffer, which may be HOD_NONE. */

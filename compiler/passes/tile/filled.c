@@ -48,11 +48,6 @@ struct attention {
 	struct hod_blocks mixed;
 };
 
-static int64_t bytes_of(const struct hod_view *view)
-{
-	return hod_view_distinct(view) * hod_type_size(view->type);
-}
-
 static const struct hod_view *factor_of(const struct hod_blocks *blocks)
 {
 	return &blocks->dot->operands[blocks->factor];
@@ -95,13 +90,17 @@ static bool find_scores(const struct skipper *s, struct attention *a)
 		return false;
 	*scores = (struct hod_blocks){ .dot = info->writer, .place = a->masker };
 	views = scores->dot->operands;
-	scores->factor = bytes_of(&views[1]) > bytes_of(&views[2]) ? 1 : 2;
+	scores->factor = hod_view_distinct_bytes(&views[1]) > hod_view_distinct_bytes(&views[2]) ?
+				 1 :
+				 2;
 	scores->dim = views->rank - 4 + scores->factor;
-	scores->block = block_for(s, bytes_of(factor_of(scores)), views->dims[scores->dim]);
+	scores->block = block_for(s, hod_view_distinct_bytes(factor_of(scores)),
+				  views->dims[scores->dim]);
 	return scores->block && read->type == views->type &&
 	       hod_view_is_whole(s->c->program, views) && hod_view_is_whole(s->c->program, read) &&
 	       (s->after_chains ? comes_from_cache(s->c, factor_of(scores)) :
-				  bytes_of(views) <= bytes_of(factor_of(scores)));
+				  hod_view_distinct_bytes(views) <=
+					  hod_view_distinct_bytes(factor_of(scores)));
 }
 
 static bool has_exponential(const struct hod_op *map)
@@ -220,7 +219,7 @@ static bool chain_batch(struct skipper *s, const struct attention *a, int dim,
 	*chain = (struct hod_tile_chain){ .sources = { a->masker },
 					  .count = 1,
 					  .units = read->dims[dim] };
-	if (!block_for(s, bytes_of(keys) / chain->units, length) ||
+	if (!block_for(s, hod_view_distinct_bytes(keys) / chain->units, length) ||
 	    !hod_chain_find_axis(c, chain, 0, a->link,
 				 read->strides[dim] * hod_type_size(read->type)) ||
 	    !join_with_producers(c, chain, &a->scores) ||

@@ -33,16 +33,13 @@ static int64_t slab_of(const struct hod_chainer *c, const struct peel *peel)
 static int part_of(const struct hod_chainer *c, const struct peel *peel,
 		   const struct hod_view *view)
 {
-	int64_t ends[2] = { view->offset, view->offset + 1 }, slab = slab_of(c, peel);
+	struct hod_reach reach = hod_view_reach(view, 0);
 	int size = hod_type_size(view->type);
+	int64_t slab = slab_of(c, peel);
 
-	for (int dim = 0; dim < view->rank; dim++)
-		ends[view->strides[dim] > 0] += (view->dims[dim] - 1) * view->strides[dim];
-	for (int i = 0; i < view->n_terms; i++)
-		ends[view->terms[i].stride > 0] += view->terms[i].max * view->terms[i].stride;
 	for (int part = 0; part < PARTS && slab % size == 0; part++)
-		if (peel->bounds[part] * slab <= ends[0] * size &&
-		    ends[1] * size <= peel->bounds[part + 1] * slab)
+		if (peel->bounds[part] * slab <= reach.low * size &&
+		    (reach.high + 1) * size <= peel->bounds[part + 1] * slab)
 			return part;
 	return HOD_NONE;
 }
@@ -194,21 +191,16 @@ static void peel_buffer(struct peeler *p, struct peel peel)
 	hod_chainer_replace(c, &result, 1);
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-	return b ? common_divisor(b, a % b) : a;
-}
-
 static void note_edges(struct peeler *p, const struct hod_view *view)
 {
 	int64_t size = hod_chainer_size(p->c, view->buffer), slab;
 	int64_t first = view->offset * hod_type_size(view->type);
-	int64_t bytes = hod_view_distinct(view) * hod_type_size(view->type);
+	int64_t bytes = hod_view_distinct_bytes(view);
 
 	if (size <= p->c->large || bytes == size || size - bytes > size / EDGE_PART ||
 	    view->n_terms || !hod_view_is_dense(view))
 		return;
-	slab = common_divisor(common_divisor(size, bytes), first);
+	slab = hod_gcd(hod_gcd(size, bytes), first);
 	hod_vec_push(p->c->trial, &p->queue,
 		     { view->buffer,
 		       { 0, first / slab, (first + bytes) / slab, size / slab },

@@ -139,7 +139,7 @@ static double streaming_seconds(const struct hod_chainer *c, const struct hod_vi
 {
 	const struct hod_chain_terms *terms = c->terms;
 	/* Without the chain it would move in pieces too. */
-	double pieces = (double)hod_view_distinct(whole) * hod_type_size(whole->type) /
+	double pieces = (double)hod_view_distinct_bytes(whole) /
 			(PIECE_PART * (double)terms->budget);
 	bool given = c->buffers.items[whole->buffer].given;
 	double elements = trips * (double)hod_view_distinct(tile) -

@@ -147,8 +147,7 @@ static double cost_of(struct slice *slice)
 				return -1;
 			} else if (hod_chainer_size(c, view->buffer) > c->large) {
 				/* What the chain made must then be stored as well as loaded. */
-				seconds += (double)hod_view_distinct(view) *
-					   hod_type_size(view->type) *
+				seconds += (double)hod_view_distinct_bytes(view) *
 					   hod_chain_byte_worth(c, view->buffer) *
 					   (1 + !!shared->writes);
 			}

@@ -59,7 +59,7 @@ struct rewrite {
 
 static int64_t bytes_of(const struct hod_view *view)
 {
-	return view->buffer == HOD_NONE ? 0 : hod_view_distinct(view) * hod_type_size(view->type);
+	return view->buffer == HOD_NONE ? 0 : hod_view_distinct_bytes(view);
 }
 
 /* The dimensions, as bits, along which the value of @formula may change. */

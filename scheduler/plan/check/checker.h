@@ -221,7 +221,7 @@ static inline bool hod_access_writes(const struct hod_checked_access *access)
 
 static inline int64_t hod_tensor_size(const struct hod_tensor *tensor)
 {
-	return hod_view_elements(&tensor->view) * hod_type_size(tensor->view.type);
+	return hod_view_bytes(&tensor->view);
 }
 
 /* Reports a fault of the operation in hand or, if the allowance is spent, that. */

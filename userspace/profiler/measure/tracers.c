@@ -114,7 +114,7 @@ static void sample_transfer(struct hod_observer *observer, const struct hod_obse
 	if (op->kind != HOD_OP_TRANSFER)
 		return;
 	sample.runs = (double)hod_transfer_runs(op);
-	sample.bytes = (double)hod_view_elements(op->operands) * hod_type_size(op->operands->type);
+	sample.bytes = (double)hod_view_bytes(op->operands);
 	sample.seconds = (double)(event->timing.end - event->issued) * 1e-9;
 	hod_link_samples_add(&bench->findings->links[hod_transfer_link(bench->plan->program, op)],
 			     sample);

@@ -1,19 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/hlo/passes/experts/part.h"
 
-static int position_in(const struct hlo_ints *ints, int64_t number)
-{
-	for (int i = 0; i < ints->count; i++)
-		if (ints->items[i] == number)
-			return i;
-	return HOD_NONE;
-}
-
-bool hlo_ints_contain(const struct hlo_ints *ints, int64_t number)
-{
-	return position_in(ints, number) != HOD_NONE;
-}
-
 bool hlo_has_parts(const struct hlo_instr *instr)
 {
 	hod_vec_for_each(operand, &instr->operands)
@@ -57,7 +44,7 @@ static int reshape_source(const struct hlo_shape *to, const struct hlo_shape *fr
 static int gather_source(const struct hlo_instr *gather, int index, int dim)
 {
 	const struct hlo_index_dims *numbers = gather->indexing;
-	int at = position_in(&numbers->offset_dims, dim), batch = dim;
+	int at = hlo_ints_find(&numbers->offset_dims, dim), batch = dim;
 
 	if (at != HOD_NONE) {
 		at = nth_other(&numbers->collapsed_dims, &numbers->operand_batching_dims, at);
@@ -68,7 +55,7 @@ static int gather_source(const struct hlo_instr *gather, int index, int dim)
 	for (int i = 0; i < numbers->offset_dims.count; i++)
 		batch -= numbers->offset_dims.items[i] < dim;
 	batch += batch >= numbers->index_vector_dim;
-	at = position_in(&numbers->indices_batching_dims, batch);
+	at = hlo_ints_find(&numbers->indices_batching_dims, batch);
 	if (index)
 		return batch;
 	return at == HOD_NONE ? HOD_NONE : (int)numbers->operand_batching_dims.items[at];
@@ -82,7 +69,7 @@ int hlo_source_dim(const struct hlo_instr *instr, int index, int dim)
 
 	switch (instr->opcode) {
 	case HLO_BROADCAST:
-		at = position_in(named, dim);
+		at = hlo_ints_find(named, dim);
 		return at == HOD_NONE || from->dims[at] == 1 ? HOD_NONE : at;
 	case HLO_GATHER:
 		return gather_source(instr, index, dim);

@@ -7,8 +7,6 @@
 
 #define HLO_BLOCKED (-2)
 
-bool hlo_ints_contain(const struct hlo_ints *ints, int64_t number);
-
 /* Whether @instr moves or combines a few elements at a time, and may so be computed in parts. */
 bool hlo_has_parts(const struct hlo_instr *instr);
 

@@ -31,18 +31,13 @@ int64_t hod_window_sizes(const struct hod_op *op, int64_t *sizes)
 	return hod_product(sizes, op->n_window);
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-	return b ? common_divisor(b, a % b) : a;
-}
-
 /* Of the windows from @first up to @end, in an input of @size. */
 static struct span find_span(const struct hod_window_dim *dim, int64_t size, int64_t position,
 			     int64_t first, int64_t end)
 {
 	int64_t shift = position * dim->window_dilation - dim->pad_low;
 	int64_t room = (size - 1) * dim->base_dilation - shift;
-	int64_t step = dim->base_dilation / common_divisor(dim->stride, dim->base_dilation);
+	int64_t step = dim->base_dilation / hod_gcd(dim->stride, dim->base_dilation);
 
 	if (room < 0)
 		return (struct span){ 0 };

@@ -25,7 +25,7 @@ struct shared_axis {
 
 static int64_t position_period(const struct hod_window_dim *window)
 {
-	return window->base_dilation / hod_common_divisor(window->stride, window->base_dilation);
+	return window->base_dilation / hod_gcd(window->stride, window->base_dilation);
 }
 
 static struct phase find_phase(const struct hod_window_dim *window, int64_t out_size,
@@ -36,7 +36,7 @@ static struct phase find_phase(const struct hod_window_dim *window, int64_t out_
 	struct phase phase = {
 		.first_position = first_position,
 		.position_period = position_period(window),
-		.tap_period = holes / hod_common_divisor(window->window_dilation, holes),
+		.tap_period = holes / hod_gcd(window->window_dilation, holes),
 	};
 	int64_t candidates = hod_min(phase.tap_period, window->size);
 

@@ -108,7 +108,7 @@ static void choose_share(struct hod_product *product)
 {
 	const struct hod_arithmetic *arithmetic = product->arithmetic;
 	int64_t batch = product->matrices[HOD_PRODUCT_OUT].batch.size;
-	int64_t pieces = product->parts / hod_common_divisor(batch, product->parts);
+	int64_t pieces = product->parts / hod_gcd(batch, product->parts);
 	int64_t column_unit = product->method == HOD_BY_INNER_PRODUCTS ? HOD_INNER_SIDE :
 									 arithmetic->tile_columns;
 	const struct hod_extent *size = &product->size;

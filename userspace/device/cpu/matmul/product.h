@@ -90,11 +90,6 @@ struct hod_product_run {
 	char *scratch;
 };
 
-static inline int64_t hod_common_divisor(int64_t a, int64_t b)
-{
-	return b ? hod_common_divisor(b, a % b) : a;
-}
-
 void hod_product_plan(struct hod_product *product, const struct hod_cpu *cpu,
 		      int64_t scratch_bytes);
 void hod_product_run(const struct hod_product *product, const struct hod_launch *launch);

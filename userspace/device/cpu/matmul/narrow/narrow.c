@@ -113,7 +113,7 @@ static bool overwrites_input(const struct hod_launch *launch)
 static bool multiply_in_place(const struct hod_launch *launch, struct hod_narrow_run *run)
 {
 	const struct hod_view *out = launch->op->operands;
-	int64_t bytes = hod_view_distinct(out) * hod_type_size(out->type);
+	int64_t bytes = hod_view_distinct_bytes(out);
 	void *saved = hod_cpu_workspace(run->narrow->cpu, 0);
 
 	if (bytes > HOD_CPU_WORKSPACE_BYTES || !hod_view_is_dense(out)) {

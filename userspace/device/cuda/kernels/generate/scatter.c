@@ -10,11 +10,6 @@
 #define UPDATES_PER_OWNER 4
 #define WARPS_PER_BLOCK 4
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-	return b ? common_divisor(b, a % b) : a;
-}
-
 /*
  * Whether points that differ along @dim always reach different elements of @target: its stride is
  * a digit of their addresses, above all that the smaller strides add up to and below the others.
@@ -34,7 +29,7 @@ static bool keeps_apart(const struct hod_view *target, int dim)
 		if (stride <= own)
 			below += steps * stride;
 		else
-			above = common_divisor(stride, above);
+			above = hod_gcd(stride, above);
 	}
 	return below < own && (!above || below + (target->dims[dim] - 1) * own < above);
 }
