@@ -2,6 +2,13 @@
 /* Dots and convolutions. Their strides absorb transposes and slices wherever they can. */
 #include "compiler/lower/internal.h"
 
+/* A dot is done in parts only if each sums so many terms, and its operand is so much larger. */
+#define LEAST_PART_TERMS 256
+#define SMALLER 8
+/* A matrix with fewer rows or columns keeps no kernel busy, and takes an axis this long instead. */
+#define SLIVER 32
+#define LONG_AXIS 128
+
 enum dim_class {
 	BATCH,
 	M,
@@ -114,6 +121,31 @@ static bool is_matrix(const struct axis *rows, const struct axis *columns, int o
 	       columns->strides[operand] == 1;
 }
 
+/* A bit for each operand that is no matrix along @axes, which are m, n and k by class. */
+static int misfits_of(const struct axis *axes)
+{
+	return !is_matrix(&axes[M], &axes[N], OUT) << OUT |
+	       !is_matrix(&axes[M], &axes[K], LHS) << LHS |
+	       !is_matrix(&axes[K], &axes[N], RHS) << RHS;
+}
+
+/* Swaps a short m or n of @axes, such as the heads of a group, for a longer one from the batch. */
+static void avoid_slivers(struct space *batch, struct axis *axes)
+{
+	for (struct axis *axis = batch->axes; axis < batch->axes + batch->count; axis++) {
+		struct axis old = axes[axis->class];
+
+		if ((axis->class != M && axis->class != N) || old.size >= SLIVER ||
+		    axis->size < LONG_AXIS)
+			continue;
+		axes[axis->class] = *axis;
+		if (misfits_of(axes))
+			axes[axis->class] = old;
+		else
+			*axis = old;
+	}
+}
+
 /*
  * Fills @kernel with @views over (batch..., m, n, k); free dimensions that do not join become
  * batch dimensions. Returns a bit for each operand whose layout rules that out.
@@ -122,11 +154,13 @@ static int as_matrices(const struct space *all, const struct hod_view *views,
 		       struct hod_view *kernel)
 {
 	struct space space = joined(*all, views);
-	struct axis m = take_axis(&space, M, OUT), n = take_axis(&space, N, OUT);
-	struct axis k = take_axis(&space, K, LHS);
-	int misfits = !is_matrix(&m, &n, OUT) << OUT | !is_matrix(&m, &k, LHS) << LHS |
-		      !is_matrix(&k, &n, RHS) << RHS;
+	struct axis axes[K + 1] = { 0 };
+	int misfits;
 
+	for (int i = M; i <= K; i++)
+		axes[i] = take_axis(&space, i, i == K ? LHS : OUT);
+	avoid_slivers(&space, axes);
+	misfits = misfits_of(axes);
 	for (int i = 0; i < space.count; i++) {
 		const struct axis *axis = &space.axes[i];
 
@@ -135,9 +169,8 @@ static int as_matrices(const struct space *all, const struct hod_view *views,
 	}
 	if (space.count > HOD_MAX_RANK - 3)
 		return (1 << OPERANDS) - 1;
-	space.axes[space.count++] = m;
-	space.axes[space.count++] = n;
-	space.axes[space.count++] = k;
+	for (int i = M; i <= K; i++)
+		space.axes[space.count++] = axes[i];
 	for (int v = 0; v < OPERANDS; v++) {
 		kernel[v] = views[v];
 		kernel[v].rank = 0;
@@ -227,12 +260,70 @@ static void choose_result_layout(struct lowering *lw, const struct space *space,
 		views[OUT] = natural;
 }
 
+static int count_sums(const struct space *space)
+{
+	int count = 0;
+
+	for (int i = 0; i < space->count; i++)
+		count += space->axes[i].class == K;
+	return count;
+}
+
+/* Makes contracted axis @index the first of the batch, and the first dimension of the @result. */
+static void stop_summing(struct space *space, int index, struct hod_view *result)
+{
+	struct axis moved = space->axes[index];
+
+	for (int i = 0; i < space->count; i++)
+		space->axes[i].dims[OUT] += space->axes[i].dims[OUT] != HOD_NONE;
+	memmove(space->axes + 1, space->axes, index * sizeof(moved));
+	moved.class = BATCH;
+	moved.dims[OUT] = 0;
+	space->axes[0] = moved;
+	hod_view_insert_dim(result, 0, moved.size, 0);
+}
+
+/*
+ * The gradient of grouped attention sums its scores over a group's heads and over the queries. To
+ * join those axes, the scores would have to be copied, and could then not be cut by rows. So only
+ * the longest is summed, and the others become the first dimensions of @views[OUT], for a map to add
+ * up. Returns how many there are.
+ */
+static int leave_partial_sums(struct space *space, struct hod_view *views, int larger)
+{
+	struct space together = joined(*space, views);
+	int64_t terms = 1, longest = 1;
+	int added = count_sums(space) - 1;
+	bool kept = false;
+
+	for (int i = 0; i < space->count; i++) {
+		terms *= space->axes[i].class == K ? space->axes[i].size : 1;
+		longest = hod_max(longest, space->axes[i].class == K ? space->axes[i].size : 1);
+	}
+	if (count_sums(&together) < 2 || longest < LEAST_PART_TERMS ||
+	    views[OUT].rank + added > HOD_MAX_RANK || !hod_type_is_float(views[OUT].type) ||
+	    hod_type_accumulator(views[OUT].type) != hod_type_accumulator(views[LHS].type) ||
+	    hod_view_elements(&views[OUT]) >
+		    hod_view_distinct(&views[larger]) / SMALLER / (terms / longest))
+		return 0;
+	for (int i = 0; i < space->count; i++) {
+		if (space->axes[i].class != K)
+			continue;
+		if (kept || space->axes[i].size < longest)
+			stop_summing(space, i, &views[OUT]);
+		else
+			kept = true;
+	}
+	views[OUT].type = hod_type_accumulator(views[OUT].type);
+	return added;
+}
+
 struct value *lower_dot(struct lowering *lw)
 {
 	struct hod_view shape = shape_of(&lw->instr->shape), views[OPERANDS], kernel[OPERANDS];
 	struct space space = space_of(lw->instr);
 	struct value *inputs[OPERANDS];
-	int order[HOD_MAX_RANK], larger;
+	int order[HOD_MAX_RANK], larger, partial;
 
 	if (has_empty_input(lw))
 		return value_splat(lw, &shape, 0);
@@ -247,8 +338,10 @@ struct value *lower_dot(struct lowering *lw)
 		inputs[v] = input_of(lw, v - LHS);
 		views[v] = in_memory(lw, inputs[v]);
 	}
-	views[OUT] = new_tensor(lw, &shape, NULL);
 	larger = hod_view_distinct(&views[RHS]) > hod_view_distinct(&views[LHS]) ? RHS : LHS;
+	views[OUT] = shape;
+	partial = leave_partial_sums(&space, views, larger);
+	views[OUT] = new_tensor(lw, &views[OUT], NULL);
 	if (as_matrices(&space, views, kernel))
 		order_sums(&space, views, larger);
 	/* Copy what is to blame, the smaller operand first; if that is not enough, both. */
@@ -259,9 +352,14 @@ struct value *lower_dot(struct lowering *lw)
 				views[v] = in_layout(lw, inputs[v], order);
 		}
 	}
-	choose_result_layout(lw, &space, views, kernel);
+	if (!partial)
+		choose_result_layout(lw, &space, views, kernel);
 	emit(lw, HOD_OP_DOT, lw->origin, kernel, OPERANDS)->precision = precision_of(lw->instr);
-	return value_of_view(lw, &views[OUT]);
+	if (!partial)
+		return value_of_view(lw, &views[OUT]);
+	shape.rank = 0;
+	return value_reduce(lw, HOD_ADD, value_of_view(lw, &views[OUT]), value_splat(lw, &shape, 0),
+			    (1U << partial) - 1);
 }
 
 struct value *lower_convolution(struct lowering *lw)

@@ -217,6 +217,9 @@ int lower_fold(struct lowering *lw, struct hlo_computation *combiner, struct hod
 bool combiner_is_simple(const struct hlo_computation *computation, enum hod_scalar_op *op);
 
 /* reduction.c */
+/* Folds the dimensions in @reduced from the scalar @initial, giving the current instruction's shape. */
+struct value *value_reduce(struct lowering *lw, enum hod_scalar_op how, struct value *input,
+			   struct value *initial, uint32_t reduced);
 int lower_reduce(struct lowering *lw, struct leaves *result);
 int lower_reduce_window(struct lowering *lw, struct leaves *result);
 int lower_select_and_scatter(struct lowering *lw, struct leaves *result);

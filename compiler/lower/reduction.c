@@ -48,21 +48,21 @@ static struct hod_view spread(struct hod_view result, const struct hod_view *inp
 }
 
 /* The result is stored in the accumulator's type, so that tiles can carry on from it. */
-static struct value *fused_reduce(struct lowering *lw, enum hod_scalar_op how, uint32_t reduced)
+struct value *value_reduce(struct lowering *lw, enum hod_scalar_op how, struct value *input,
+			   struct value *initial, uint32_t reduced)
 {
 	struct hod_view shape = result_shape(lw, 0), tensor, target;
 	enum hod_type type = shape.type;
 	struct hod_node node = { .kind = HOD_NODE_REDUCE, .op = how };
 	struct hod_formula formula = { 0 };
 	const struct hod_view *largest;
-	struct value *input, *initial;
 	int order[HOD_MAX_RANK];
 	struct hod_op *op;
 
 	shape.type = hod_type_accumulator(type);
 	node.type = shape.type;
-	input = value_convert(lw, operand_of(lw, 0), shape.type);
-	initial = value_broadcast(lw, operand_of(lw, 1), &input->shape, NULL);
+	input = value_convert(lw, input, shape.type);
+	initial = value_broadcast(lw, initial, &input->shape, NULL);
 	initial = value_convert(lw, initial, shape.type);
 	tensor = new_tensor(lw, &shape, NULL);
 	target = spread(tensor, &input->shape, reduced);
@@ -129,7 +129,8 @@ int lower_reduce(struct lowering *lw, struct leaves *result)
 	if (count == 1 && combiner_is_simple(combiner, &how)) {
 		result->items[0] = hod_view_elements(space) == hod_view_elements(&shape) ?
 					   trivial_reduce(lw, how) :
-					   fused_reduce(lw, how, reduced);
+					   value_reduce(lw, how, operand_of(lw, 0),
+							operand_of(lw, 1), reduced);
 		return 0;
 	}
 	views = hod_new(lw->arena, struct hod_view, 3 * (size_t)count);

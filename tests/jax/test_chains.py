@@ -89,6 +89,20 @@ def two_grouped_layers_recomputed(q, k, v):
     return jax.value_and_grad(loss, (0, 1, 2))(q, k, v)
 
 
+def grouped_gradient(*qkv):
+    return jax.grad(lambda *a: (attend(*a).astype(jnp.float32) ** 2).sum(), (0, 1, 2))(*qkv)
+
+
+@case(2 * MIB, *QKV[:1], *(x[:, :, :1] for x in QKV[1:]))
+def gradient_of_heads_that_share_their_keys(*qkv):
+    return grouped_gradient(*qkv)
+
+
+@case(2 * MIB, *(np.tile(x, (n, 1)).astype(BF16) for x, n in zip(QKV, (2, 1, 1))), tolerance=3e-2)
+def narrow_gradient_of_grouped_heads(*qkv):
+    return grouped_gradient(*qkv)
+
+
 @case(MIB, *QKV, RNG.random((1, 1, 600, 600)) < 0.7)
 def attention_with_a_given_mask(q, k, v, mask):
     return attend(q, k, v, mask=mask, is_causal=False)
@@ -430,6 +444,19 @@ REAL_SIZES = {
 def test_real_sizes_move_little(hod, tmp_path, name):
     *problem, mebibytes = REAL_SIZES[name]
     assert plan(hod, tmp_path, *problem)[0] <= mebibytes * MIB
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+def test_grouped_heads_cost_no_more_than_their_own_keys(hod, tmp_path, groups):
+    def report(heads):
+        args = [shape(1, 8192, 4, 64), *[shape(1, 8192, heads, 64)] * 2]
+        (tmp_path / "module.hlo").write_text(text_of(grouped_gradient, args))
+        flags = ("--target=cpu", "--threads=1", "--device-memory=64MiB", "--quick-plan")
+        return hod.json("compile", tmp_path / "module.hlo", *flags)
+
+    grouped = report(groups)
+    assert grouped["predicted_seconds"] < 1.05 * report(4)["predicted_seconds"]
+    assert grouped["to_device_bytes"] + grouped["from_device_bytes"] <= 64 * MIB
 
 
 def test_ten_times_the_tiles_make_no_larger_plan(hod, tmp_path):
