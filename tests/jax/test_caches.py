@@ -61,6 +61,39 @@ def subtracted_mask(k, v, q, at):
     return k, v, jnp.einsum("bhst,bthd->bshd", nn.softmax(scores), v)
 
 
+def weighted(k, v, q, weigh):
+    scores = jnp.einsum("bshd,bthd->bhst", q[:, :, :HEADS], k) / 8
+    return k, v, jnp.einsum("bhst,bthd->bshd", weigh(scores), v)
+
+
+def normalised(weights):
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def logarithm_of_a_mask(k, v, q, at):
+    return weighted(k, v, q, lambda s: nn.softmax(s + jnp.log(visible(at[:1]).astype(s.dtype))))
+
+
+def multiplied_weights(k, v, q, at):
+    return weighted(k, v, q, lambda s: normalised(jnp.exp(s) * visible(at[:1])))
+
+
+def selected_weights(k, v, q, at):
+    return weighted(k, v, q, lambda s: normalised(jnp.where(visible(at[:1]), jnp.exp(s - 2), 0)))
+
+
+def multiplied_scores(k, v, q, at):
+    shown = visible(at[:1]).astype(q.dtype)
+    return weighted(k, v, q, lambda s: nn.softmax(s * shown - 1e9 * (1 - shown)))
+
+
+def multiplied_after_the_maximum(k, v, q, at):
+    def weigh(s):
+        return normalised(jnp.exp(s - s.max(-1, keepdims=True)) * visible(at[:1]))
+
+    return weighted(k, v, q, weigh)
+
+
 def sinks(k, v, q, at):
     scores = jnp.einsum("bshd,bthd->bhst", q[:, :, :HEADS], k)
     scores = jnp.where(visible(at[:1]), scores, -jnp.inf)
@@ -147,6 +180,10 @@ EXACT = [
     a_length_for_each_sequence,
     sliding_window,
     added_mask,
+    logarithm_of_a_mask,
+    multiplied_weights,
+    selected_weights,
+    multiplied_scores,
     sinks,
     pages,
     narrow_cache,
@@ -185,6 +222,18 @@ def test_a_score_may_outweigh_a_finite_mask(hod, tmp_path, function):
     keys = KEYS.copy()
     keys[:, -1] *= 1e12
     step.check([5, 0], keys)
+
+
+def test_a_maximum_before_the_mask_needs_all_keys(hod, tmp_path):
+    step = Step(hod, tmp_path, multiplied_after_the_maximum, "--device-memory", 3 * MIB)
+    assert 0.5 < step.loaded([5, 0]) < 0.65
+
+
+def test_scores_are_not_left_at_zero_where_that_would_overflow(hod, tmp_path):
+    def shifted(k, v, q, at):
+        return weighted(k, v, q * 0 + 1, lambda s: normalised(jnp.exp(s + 160) * visible(at[:1])))
+
+    Step(hod, tmp_path, shifted, "--device-memory", 3 * MIB).check([5, 0], KEYS * 0 - 20)
 
 
 def test_no_split_reads_everything(hod, tmp_path):

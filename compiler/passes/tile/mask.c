@@ -13,7 +13,7 @@
 
 /**
  * struct source - What a node is made from.
- * @lowest: Of its constants.
+ * @lowest: Of its constants; minus infinity too if it takes a logarithm.
  * @highest: Likewise.
  * @dims: Those of the map along which it varies.
  * @indices: Integers or preds that are known only at run time.
@@ -79,6 +79,8 @@ static void trace_node(const struct hod_chainer *c, const struct hod_op *map, in
 		source->reduces |= node->kind == HOD_NODE_REDUCE && !depth;
 		if (node->kind == HOD_NODE_INPUT)
 			trace_load(c, map, &map->operands[node->detail], depth, source);
+		if (node->kind == HOD_NODE_APPLY && node->op == HOD_LOG)
+			source->lowest = -INFINITY;
 		if (node->kind != HOD_NODE_CONSTANT || !hod_type_is_float(node->type))
 			continue;
 		source->lowest = fmin(source->lowest, hod_float_value(node->type, node->bits));
@@ -119,14 +121,35 @@ static int only_load(const struct hod_expr *expr, int link)
 	return load;
 }
 
-/* Whether @node, if it is finite for some value of its argument @arg, is so for 0 too. */
-static bool is_tame(const struct hod_node *node, int arg)
+/* What is known of a node if the score is 0, given that it is finite for some other score. */
+enum at_zero {
+	UNKNOWN,
+	FINITE,
+	BOUNDED, /* Its exponential is finite too. */
+};
+
+/* Of @node, whose argument @arg is the one that depends on the score and is @before. */
+static enum at_zero at_zero_after(const struct hod_node *node, int arg, enum at_zero before)
 {
-	if (node->kind != HOD_NODE_APPLY || !hod_type_is_float(node->type))
-		return false;
-	return node->op == HOD_CONVERT || node->op == HOD_TANH || node->op == HOD_MULTIPLY ||
-	       node->op == HOD_ADD || node->op == HOD_SUBTRACT ||
-	       (node->op == HOD_DIVIDE && !arg) || (node->op == HOD_SELECT && arg);
+	if (!before || !hod_type_is_float(node->type))
+		return UNKNOWN;
+	switch (node->op) {
+	case HOD_CONVERT:
+	case HOD_MULTIPLY:
+	case HOD_NEGATE:
+	case HOD_SELECT:
+	case HOD_TANH:
+		return before;
+	case HOD_DIVIDE:
+		return arg ? UNKNOWN : before;
+	case HOD_ADD:
+	case HOD_SUBTRACT:
+		return FINITE;
+	case HOD_EXP:
+		return before == BOUNDED ? FINITE : UNKNOWN;
+	default:
+		return UNKNOWN;
+	}
 }
 
 static int add_pred(struct hod_arena *arena, struct hod_formula *formula, enum hod_scalar_op op,
@@ -151,37 +174,105 @@ static int differs_from(struct hod_arena *arena, struct hod_formula *formula, in
 			hod_formula_node(arena, formula, constant));
 }
 
+static void note_source(const struct source *source, bool is_given, struct hod_mask *mask)
+{
+	mask->is_dynamic |= source->indices || is_given;
+	mask->dims |= source->dims;
+}
+
+/* Adds node @at of @map to the formula of @mask. */
+static int import_node(struct hod_chainer *c, const struct hod_op *map, int at,
+		       struct hod_mask *mask)
+{
+	return hod_formula_import(c->trial, &mask->matters.formula, map->expr.nodes, map->operands,
+				  at, hod_formula_table(c->trial, map->expr.count));
+}
+
+/* The score matters only where node @shows of that formula is true. */
+static void narrow_mask(struct hod_chainer *c, int shows, struct hod_mask *mask)
+{
+	struct hod_condition *matters = &mask->matters;
+
+	if (matters->node != HOD_NONE)
+		shows = add_pred(c->trial, &matters->formula, HOD_AND, matters->node, shows);
+	matters->node = shows;
+}
+
+/* Likewise, where node @at of @map is not @hides. */
+static void hide_where(struct hod_chainer *c, const struct hod_op *map, int at, double hides,
+		       struct hod_mask *mask)
+{
+	int node = import_node(c, map, at, mask);
+
+	narrow_mask(c, differs_from(c->trial, &mask->matters.formula, node, hides), mask);
+}
+
+/* A select hides its argument @arg, whatever that is. */
+static void note_select(struct hod_chainer *c, const struct hod_op *map,
+			const struct hod_node *select, int arg, bool on_cache,
+			struct hod_mask *mask)
+{
+	struct source source = { 0 };
+	int shows;
+
+	trace_node(c, map, select->args[0], 0, &source);
+	if (source.reduces)
+		return;
+	note_source(&source, on_cache && source.floats, mask);
+	shows = import_node(c, map, select->args[0], mask);
+	if (arg == 2)
+		shows = add_pred(c->trial, &mask->matters.formula, HOD_NOT, shows, 0);
+	narrow_mask(c, shows, mask);
+}
+
 /*
- * A select hides its argument @arg, and so does adding minus infinity. Adding a finite number does
- * not, as a score may be large enough to outweigh it. What is subtracted is taken to be finite.
+ * Adding minus infinity hides a finite score. Adding a finite number does not, as a score may be
+ * large enough to outweigh it. What is subtracted is taken to be finite.
  */
-static void note_gate(struct hod_chainer *c, const struct hod_op *map, const struct hod_node *gate,
+static void note_term(struct hod_chainer *c, const struct hod_op *map, const struct hod_node *sum,
 		      int arg, bool on_cache, struct hod_mask *mask)
 {
-	bool selects = gate->op == HOD_SELECT, is_given;
-	struct hod_formula *formula = &mask->matters.formula;
-	int other = gate->args[selects ? 0 : !arg], shows;
+	struct source source = { 0 };
+	bool is_given;
+
+	trace_node(c, map, sum->args[!arg], 0, &source);
+	is_given = on_cache && source.floats && sum->op == HOD_ADD;
+	if (sum->op == HOD_SUBTRACT)
+		source.lowest = fmax(-source.highest, LOW_ENOUGH);
+	if (source.reduces || !(is_given || source.lowest <= LOW_ENOUGH))
+		return;
+	note_source(&source, is_given, mask);
+	if (is_given || source.lowest == -INFINITY)
+		hide_where(c, map, sum->args[!arg], -INFINITY, mask);
+}
+
+/* Whether the factor @at is taken for a mask: it is made of run-time integers or preds alone. */
+static bool note_factor(struct hod_chainer *c, const struct hod_op *map, int at,
+			struct hod_mask *mask)
+{
 	struct source source = { 0 };
 
-	trace_node(c, map, other, 0, &source);
-	is_given = on_cache && source.floats && gate->op != HOD_SUBTRACT;
-	if (gate->op == HOD_SUBTRACT)
-		source.lowest = fmax(-source.highest, LOW_ENOUGH);
-	if (source.reduces || !(selects || is_given || source.lowest <= LOW_ENOUGH))
-		return;
-	mask->is_dynamic |= source.indices || is_given;
-	mask->dims |= source.dims;
-	if (!selects && !is_given && source.lowest != -INFINITY)
-		return;
-	shows = hod_formula_import(c->trial, formula, map->expr.nodes, map->operands, other,
-				   hod_formula_table(c->trial, map->expr.count));
-	if (!selects)
-		shows = differs_from(c->trial, formula, shows, -INFINITY);
-	else if (arg == 2)
-		shows = add_pred(c->trial, formula, HOD_NOT, shows, 0);
-	if (mask->matters.node != HOD_NONE)
-		shows = add_pred(c->trial, formula, HOD_AND, mask->matters.node, shows);
-	mask->matters.node = shows;
+	trace_node(c, map, at, 0, &source);
+	if (source.reduces || source.floats || !source.indices)
+		return false;
+	note_source(&source, false, mask);
+	return true;
+}
+
+/* In exp(s - max(s)) * mask every score counts, for the maximum, but the weights are still zero. */
+static void note_masked_weights(struct hod_chainer *c, const struct hod_op *map,
+				struct hod_mask *mask)
+{
+	const struct hod_node *nodes = map->expr.nodes;
+
+	for (const struct hod_node *node = nodes; node < nodes + map->expr.count; node++) {
+		if (node->kind != HOD_NODE_APPLY || node->op != HOD_MULTIPLY)
+			continue;
+		for (int arg = 0; arg < 2; arg++)
+			if (nodes[node->args[arg]].kind == HOD_NODE_APPLY &&
+			    nodes[node->args[arg]].op == HOD_EXP)
+				note_factor(c, map, node->args[!arg], mask);
+	}
 }
 
 struct hod_mask hod_mask_of(struct hod_chainer *c, const struct hod_op *map, int link,
@@ -189,6 +280,7 @@ struct hod_mask hod_mask_of(struct hod_chainer *c, const struct hod_op *map, int
 {
 	struct hod_mask mask = { .matters.node = HOD_NONE };
 	int at = only_load(&map->expr, link), arg = 0;
+	enum at_zero known = BOUNDED;
 
 	/* As each node on the way has one use, no other argument can depend on the operand. */
 	while (at != HOD_NONE) {
@@ -196,12 +288,18 @@ struct hod_mask hod_mask_of(struct hod_chainer *c, const struct hod_op *map, int
 
 		at = only_user(&map->expr, at, &arg);
 		node = at == HOD_NONE ? NULL : &map->expr.nodes[at];
-		if (!node || !is_tame(node, arg))
+		if (!node || node->kind != HOD_NODE_APPLY)
 			break;
-		if (node->op == HOD_SELECT || node->op == HOD_ADD ||
-		    (node->op == HOD_SUBTRACT && !arg))
-			note_gate(c, map, node, arg, on_cache, &mask);
+		known = at_zero_after(node, arg, known);
+		if (node->op == HOD_SELECT && arg)
+			note_select(c, map, node, arg, on_cache, &mask);
+		else if (known && (node->op == HOD_ADD || (node->op == HOD_SUBTRACT && !arg)))
+			note_term(c, map, node, arg, on_cache, &mask);
+		else if (known && node->op == HOD_MULTIPLY &&
+			 note_factor(c, map, node->args[!arg], &mask))
+			hide_where(c, map, node->args[!arg], 0, &mask);
 	}
+	note_masked_weights(c, map, &mask);
 	return mask;
 }
 
