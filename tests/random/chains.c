@@ -16,6 +16,24 @@ static struct value *product(struct scope *s, struct value *a, int left, struct 
 		   a->name, b->name, left, right);
 }
 
+/* The indices along @dim of @shape, or a table that is made of them: their blocks, say. */
+static struct value *positions(struct scope *s, struct shape shape, int64_t dim)
+{
+	static const char *const ops[] = { "divide", "divide", "remainder", "add", "subtract" };
+	struct shape line = { shape.type, 1, { shape.dims[dim] } };
+	struct value *table;
+
+	if (shape.type != HOD_S32 || chance(s, 70))
+		return put(s, shape, "iota(), iota_dimension=%d", (int)dim);
+	table = put(s, line, "iota(), iota_dimension=0");
+	for (int64_t left = between(s, 1, 2); left; left--) {
+		const char *op = one_of(s, ops);
+
+		table = binary(s, op, table, splat(s, line, between(s, 1, 4)));
+	}
+	return broadcast(s, table, shape, &dim);
+}
+
 /* A triangle or a band, the same for each batch, from indices that may run backwards. */
 static struct value *mask_scores(struct scope *s, struct value *scores)
 {
@@ -25,16 +43,17 @@ static struct value *mask_scores(struct scope *s, struct value *scores)
 	struct shape shape = { chance(s, 75) ? HOD_S32 : HOD_F32,
 			       2,
 			       { scores->shape.dims[1], scores->shape.dims[2] } };
-	struct value *rows = put(s, shape, "iota(), iota_dimension=0"), *mask;
-	struct value *columns = put(s, shape, "iota(), iota_dimension=1");
+	struct value *rows = positions(s, shape, 0), *columns = positions(s, shape, 1), *mask;
 
 	if (chance(s, 15))
 		rows = put(s, shape, "reverse(%s), dimensions={0}", rows->name);
 	mask = compare(s, one_of(s, directions), rows, columns);
-	if (chance(s, 30))
-		mask = binary(s, "and", mask,
-			      compare(s, "LT", binary(s, "subtract", rows, columns),
-				      splat(s, shape, between(s, 1, shape.dims[0]))));
+	if (chance(s, 40)) {
+		struct value *distance = unary(s, "abs", binary(s, "subtract", rows, columns));
+		int64_t window = between(s, 1, chance(s, 50) ? 4 : shape.dims[0]);
+
+		mask = binary(s, "and", mask, compare(s, "LT", distance, splat(s, shape, window)));
+	}
 	mask = broadcast(s, mask, retyped(scores->shape, HOD_PRED), matrix);
 	return put(s, scores->shape, "select(%s, %s, %s)", mask->name, scores->name,
 		   constant(s, scores->shape,

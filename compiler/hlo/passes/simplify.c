@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/hlo/build.h"
+#include "compiler/hlo/arith.h"
 #include "compiler/hlo/passes/passes.h"
 #include "compiler/hlo/passes/fold.h"
+
+/* A shorter list of positions makes no mask that is worth skipping. */
+#define LEAST_POSITIONS 256
 
 static struct hlo_instr *spread(struct hlo_builder *builder, struct hlo_instr *scalar,
 				const struct hlo_shape *shape)
@@ -17,6 +20,37 @@ static struct hlo_instr *simplify_elementwise(struct hlo_builder *builder, struc
 		return spread(builder, hlo_build_scalar(builder, instr->shape.type, bits),
 			      &instr->shape);
 	return hlo_unchanged_operand(instr) ?: instr;
+}
+
+/* Whether the @count integers at @data rise by one from each to the next. */
+static bool counts_up(enum hod_type type, const char *data, int64_t count)
+{
+	uint64_t next = hod_bits_to_index(type, hod_bits_load(type, data));
+
+	for (int64_t i = 0; i < count; i++, data += hod_type_size(type))
+		if ((uint64_t)hod_bits_to_index(type, hod_bits_load(type, data)) != next++)
+			return false;
+	return true;
+}
+
+/* JAX spells the ends of local windows as lists. As iotas they tell what the mask hides. */
+static struct hlo_instr *simplify_constant(struct hlo_builder *builder, struct hlo_instr *instr)
+{
+	const struct hlo_shape *shape = &instr->shape;
+	struct hlo_instr *iota;
+	uint64_t first;
+	int dim = 0;
+
+	if (!instr->literal || !hod_type_is_integer(shape->type) || hod_type_bits(shape->type) < 32)
+		return instr;
+	while (dim < shape->rank && shape->dims[dim] < LEAST_POSITIONS)
+		dim++;
+	if (dim == shape->rank || shape->dims[dim] != hlo_shape_elements(shape) ||
+	    !counts_up(shape->type, instr->literal, shape->dims[dim]))
+		return instr;
+	iota = hlo_build_iota(builder, *shape, dim);
+	first = hod_bits_load(shape->type, instr->literal);
+	return first ? hlo_add(builder, iota, hlo_splat_bits(builder, iota, first)) : iota;
 }
 
 static bool is_identity_list(const struct hlo_ints *list, int rank)
@@ -138,6 +172,8 @@ static struct hlo_instr *simplify(struct hlo_builder *builder, struct hlo_instr 
 {
 	(void)data;
 	switch (instr->opcode) {
+	case HLO_CONSTANT:
+		return simplify_constant(builder, instr);
 	case HLO_ELEMENTWISE:
 		return simplify_elementwise(builder, instr);
 	case HLO_BROADCAST:

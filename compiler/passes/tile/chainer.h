@@ -222,7 +222,7 @@ void hod_chain_repeat(struct hod_chainer *c, const struct hod_tile_chain *chain,
 
 /* skip.c */
 /* Whether @op is a map that has the indices of its columns, and of rows enough for two stairs. */
-bool hod_may_mask(const struct hod_op *op, int64_t stair_rows);
+bool hod_may_mask(const struct hod_chainer *c, const struct hod_op *op);
 /*
  * If a mask lets @chain skip enough, appends a branch whose first body does that, and returns it.
  * The caller writes the whole chain to its second body.

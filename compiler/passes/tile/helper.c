@@ -68,14 +68,6 @@ struct hod_op *hod_new_assignment(struct hod_program *program, const struct hod_
 	return hod_new_helper(program, op, suffix, &formula, repeated);
 }
 
-bool hod_iota_varies(const struct hod_op *map, int dim)
-{
-	hod_for_each_operand(view, map)
-		if (view->buffer == HOD_NONE && view->strides[dim] && view->dims[dim] > 1)
-			return true;
-	return false;
-}
-
 bool hod_op_reads(const struct hod_op *op, int buffer)
 {
 	hod_for_each_operand(view, op)

@@ -28,9 +28,6 @@ struct hod_op *hod_new_assignment(struct hod_program *program, const struct hod_
 				  const char *suffix, const struct hod_view *to,
 				  const struct hod_view *from);
 
-/* Whether @map has an iota that changes along @dim. */
-bool hod_iota_varies(const struct hod_op *map, int dim);
-
 /* Whether an operand of @op reads @buffer. */
 bool hod_op_reads(const struct hod_op *op, int buffer);
 

@@ -6,8 +6,8 @@
  * single columns, the witnesses. A mask from indices is decided in the latter two. A witness that
  * it lets through bounds the row's maximum from below, and then exp(masked - maximum) is zero.
  */
-#include "compiler/passes/tile/interval.h"
 #include "compiler/passes/tile/trim.h"
+#include "compiler/passes/tile/witness.h"
 
 #define WITNESSES 9
 
@@ -77,13 +77,14 @@ static bool is_written(const struct hod_columns *columns, int buffer)
 	return false;
 }
 
-static struct value load_iota(const struct prover *p, const struct hod_view *view, int columns)
+static struct value load_indices(const struct prover *p, const struct hod_view *view, int columns)
 {
 	struct value value = everywhere(hod_interval_any(view->type));
 
 	for (int region = 0; region < REGIONS; region++)
-		value.in[region] = hod_interval_of_iota(view, columns, p->first[region],
-							p->last[region]);
+		value.in[region] = hod_interval_of_indices(
+			p->columns->c, *view, HOD_WHOLE_SPAN,
+			(struct hod_span){ columns, p->first[region], p->last[region] });
 	return value;
 }
 
@@ -122,8 +123,8 @@ static struct value load(const struct prover *p, const struct hod_view *view, in
 	double bound = p->columns->bound;
 	struct value value;
 
-	if (view->buffer == HOD_NONE)
-		return load_iota(p, view, columns);
+	if (hod_is_from_indices(p->columns->c, view))
+		return load_indices(p, view, columns);
 	if (!is_written(p->columns, view->buffer))
 		return everywhere(hod_type_is_float(view->type) && !hod_view_is_indexed(view) ?
 					  (struct hod_interval){ -bound, bound, false } :
@@ -132,21 +133,28 @@ static struct value load(const struct prover *p, const struct hod_view *view, in
 	return columns != HOD_NONE && view->strides[columns] ? value : everywhere(value.in[ALL]);
 }
 
-/* A lower bound of each row's maximum, from the witnesses that are not idle. */
-static double witnessed(const struct prover *p, const struct value *x)
+/* A lower bound of each row's maximum of node @root, from the columns that are not idle. */
+static double witnessed(const struct prover *p, const struct hod_op *map, int root,
+			const struct value *values, int columns)
 {
-	double low = x->in[ALL].low;
+	struct hod_interval overall[HOD_MAX_NODES];
+	const struct value *x = &values[root];
+	double low = x->in[ALL].low, hidden = x->in[IDLE].high;
 
 	for (int region = FIRST_WITNESS; region < REGIONS; region++)
 		if (p->first[region] < p->first[IDLE] || p->first[region] > p->last[IDLE])
 			low = fmax(low, x->in[region].low);
-	return low;
+	if (low > hidden || hidden >= x->in[ALL].high)
+		return low;
+	for (int i = 0; i <= root; i++)
+		overall[i] = values[i].in[ALL];
+	return fmax(low, hod_witness_rows(p->columns->c, map, root, columns, hidden, overall));
 }
 
-static struct value fold_maximum(struct prover *p, const struct value *x, struct hod_interval first,
-				 bool over_columns)
+/* @low bounds the maximum of @x from below. */
+static struct value fold_maximum(struct prover *p, const struct value *x, double low,
+				 struct hod_interval first, bool over_columns)
 {
-	double low = over_columns ? witnessed(p, x) : x->in[ALL].low;
 	struct value value = everywhere((struct hod_interval){ fmax(low, first.low),
 							       fmax(x->in[ALL].high, first.high),
 							       x->in[ALL].nan || first.nan });
@@ -166,7 +174,11 @@ static struct value fold(struct prover *p, const struct hod_op *map, const struc
 	int64_t count = 1;
 
 	if (node->op == HOD_MAXIMUM)
-		return fold_maximum(p, x, first, over_columns);
+		return fold_maximum(p, x,
+				    over_columns ?
+					    witnessed(p, map, node->args[0], values, columns) :
+					    x->in[ALL].low,
+				    first, over_columns);
 	p->refuted |= over_columns && (node->op != HOD_ADD || !hod_interval_is(x->in[IDLE], 0));
 	if (node->op != HOD_ADD)
 		return everywhere(hod_interval_any(node->type));

@@ -4,7 +4,7 @@
  * as each head repeats a mask, and one that picks a little of it, as a gather picks rows of a cast
  * table. If they are maps, they take the producer's expression instead.
  */
-#include "compiler/passes/tile/chainer.h"
+#include "compiler/passes/tile/indices.h"
 #include "compiler/program/align.h"
 
 #define MAX_PRODUCER_NODES 24
@@ -29,8 +29,12 @@ static bool is_large_enough(const struct hod_chainer *c, const struct hod_op *ma
 {
 	int64_t rows = 2 * c->terms->stair_rows;
 
-	return hod_buffer_of(c->program, map->operands)->size > c->large ||
-	       (rows && hod_op_is_fill(map) && hod_view_elements(map->operands) >= rows * rows);
+	if (hod_buffer_of(c->program, map->operands)->size > c->large)
+		return true;
+	for (int i = 1; i < map->n_operands; i++)
+		if (!hod_is_from_indices(c, &map->operands[i]))
+			return false;
+	return rows && hod_view_elements(map->operands) >= rows * rows;
 }
 
 static bool is_producer(const struct hod_chainer *c, const struct hod_op *map)

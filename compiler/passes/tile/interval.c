@@ -133,14 +133,54 @@ static struct hod_interval exponential(struct hod_interval x)
 		       between(exp(x.low), x.high < NO_EXPONENTIAL ? 0 : fmax(exp(x.high), TINY));
 }
 
+/* A number too small to be normal may count as zero. */
+static struct hod_interval logarithm(struct hod_interval x)
+{
+	if (x.nan || x.low < 0)
+		return unknown;
+	return between(x.low < TINY ? -INFINITY : log(x.low),
+		       x.high == 0 ? -INFINITY : log(fmax(x.high, TINY)));
+}
+
+static struct hod_interval magnitude(struct hod_interval x)
+{
+	return x.nan ? unknown : between(fmax(fmax(x.low, -x.high), 0), fmax(-x.low, x.high));
+}
+
+static struct hod_interval integer_quotient(struct hod_interval a, struct hod_interval b)
+{
+	if (b.low <= 0)
+		return unknown;
+	return between(trunc(fmin(a.low / b.low, a.low / b.high)),
+		       trunc(fmax(a.high / b.low, a.high / b.high)));
+}
+
+static struct hod_interval integer_remainder(struct hod_interval a, struct hod_interval b)
+{
+	struct hod_interval quotient = integer_quotient(a, b);
+
+	if (a.low < 0 || quotient.nan)
+		return unknown;
+	if (b.low != b.high || quotient.low != quotient.high)
+		return between(0, b.high - 1);
+	return between(fmod(a.low, b.low), fmod(a.high, b.low));
+}
+
 /* Operations whose exact result is then rounded. */
 static struct hod_interval arithmetic(const struct hod_node *node, const struct hod_interval *args)
 {
+	bool whole = !hod_type_is_float(node->type);
+
 	switch (node->op) {
 	case HOD_CONVERT:
 		return node->type == HOD_PRED ? compare(HOD_NE, args[0], between(0, 0)) : args[0];
 	case HOD_NEGATE:
 		return negate(args[0]);
+	case HOD_ABS:
+		return magnitude(args[0]);
+	case HOD_SIGN:
+		return whole ? between(hod_compare(args[0].low, 0), hod_compare(args[0].high, 0)) :
+			       unknown;
 	case HOD_ADD:
 		return add(args[0], args[1]);
 	case HOD_SUBTRACT:
@@ -148,9 +188,15 @@ static struct hod_interval arithmetic(const struct hod_node *node, const struct 
 	case HOD_MULTIPLY:
 		return hod_interval_product(args[0], args[1]);
 	case HOD_DIVIDE:
-		if (has_zero(args[1]) || !hod_interval_is_finite(args[1]))
+		if (whole)
+			return integer_quotient(args[0], args[1]);
+		if (has_zero(args[1]) || args[1].nan)
 			return unknown;
 		return hod_interval_product(args[0], between(1 / args[1].high, 1 / args[1].low));
+	case HOD_REMAINDER:
+		return whole ? integer_remainder(args[0], args[1]) : unknown;
+	case HOD_LOG:
+		return logarithm(args[0]);
 	case HOD_EXP:
 		return exponential(args[0]);
 	case HOD_TANH:
@@ -206,19 +252,4 @@ struct hod_interval hod_interval_of_node(const struct hod_node *node,
 	default:
 		return hod_interval_round(arithmetic(node, args), node->type);
 	}
-}
-
-struct hod_interval hod_interval_of_iota(const struct hod_view *iota, int dim, int64_t first,
-					 int64_t last)
-{
-	struct hod_interval x = between((double)iota->offset, (double)iota->offset);
-
-	for (int d = 0; d < iota->rank; d++) {
-		int64_t from = (d == dim ? first : 0) * iota->strides[d];
-		int64_t to = (d == dim ? last : iota->dims[d] - 1) * iota->strides[d];
-
-		x.low += (double)hod_min(from, to);
-		x.high += (double)hod_max(from, to);
-	}
-	return hod_interval_round(x, iota->type);
 }

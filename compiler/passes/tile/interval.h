@@ -35,10 +35,6 @@ struct hod_interval hod_interval_round(struct hod_interval x, enum hod_type type
 struct hod_interval hod_interval_of_node(const struct hod_node *node,
 					 const struct hod_interval *args);
 
-/* Of the part of @iota from @first to @last along @dim, which may be HOD_NONE. */
-struct hod_interval hod_interval_of_iota(const struct hod_view *iota, int dim, int64_t first,
-					 int64_t last);
-
 /* Exact, before any rounding. */
 struct hod_interval hod_interval_product(struct hod_interval a, struct hod_interval b);
 

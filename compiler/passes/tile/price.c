@@ -104,7 +104,7 @@ static struct demand demand_of(struct hod_chainer *c, const struct hod_tile_chai
 	}
 	for (int i = 0; i < chain->count; i++) {
 		demand.compute += c->terms->kernel_seconds(c->terms->data, chain->sources[i]);
-		demand.masked |= c->skips && hod_may_mask(chain->sources[i], c->terms->stair_rows);
+		demand.masked |= c->skips && hod_may_mask(c, chain->sources[i]);
 	}
 	for (int i = 0; i < c->n_shared; i++) {
 		const struct hod_shared *shared = &c->shared[i];

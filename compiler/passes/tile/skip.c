@@ -8,6 +8,7 @@
  * the whole chain.
  */
 #include "compiler/passes/tile/helper.h"
+#include "compiler/passes/tile/indices.h"
 #include "compiler/passes/tile/trim.h"
 
 /* Stairs are used if they leave no more of the work than this. */
@@ -192,14 +193,15 @@ static struct hod_view write_guards(struct hod_chainer *c, const struct hod_tile
 	return hod_view_in_role(flag, HOD_READ);
 }
 
-bool hod_may_mask(const struct hod_op *op, int64_t stair_rows)
+bool hod_may_mask(const struct hod_chainer *c, const struct hod_op *op)
 {
 	int indexed = 0, long_enough = 0;
 
 	for (int dim = 0; op->kind == HOD_OP_MAP && dim < op->operands->rank; dim++) {
-		indexed += hod_iota_varies(op, dim);
-		long_enough += hod_iota_varies(op, dim) &&
-			       op->operands->dims[dim] >= 2 * stair_rows;
+		if (!hod_indices_vary(c, op, dim))
+			continue;
+		indexed++;
+		long_enough += op->operands->dims[dim] >= 2 * c->terms->stair_rows;
 	}
 	return indexed > 1 && long_enough;
 }
@@ -210,10 +212,10 @@ static bool try_mask(struct stairs *stairs, const struct hod_tile_chain *chain, 
 	const struct hod_op *map = chain->sources[stairs->mask];
 	struct hod_tile_chain by_rows = *chain;
 
-	if (!hod_may_mask(map, stairs->c->terms->stair_rows))
+	if (!hod_may_mask(stairs->c, map))
 		return false;
 	for (int dim = 0; dim < map->operands->rank; dim++)
-		if (hod_iota_varies(map, dim) &&
+		if (hod_indices_vary(stairs->c, map, dim) &&
 		    cut_along(stairs->c, &by_rows, stairs->mask, dim) &&
 		    write_stairs(stairs, &by_rows, depth, sequence))
 			return true;

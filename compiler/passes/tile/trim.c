@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/passes/tile/trim.h"
 
-#include "compiler/passes/tile/helper.h"
+#include "compiler/passes/tile/indices.h"
 #include "compiler/program/align.h"
 
 /* @slabs are by buffer, from the first that is the tile's own; 0 where one has no columns. */
@@ -187,7 +187,7 @@ double hod_trim_tile(struct hod_chainer *c, struct hod_sequence *tile, int mask,
 
 	t.slabs = hod_new(c->trial, int64_t, t.n_own);
 	for (int dim = map->operands->rank - 1; dim >= 0 && left == 1; dim--)
-		if (hod_iota_varies(map, dim))
+		if (hod_indices_vary(c, map, dim))
 			left = trim_along(&t, mask, dim);
 	return left;
 }

@@ -5,17 +5,19 @@
  * softmax runs without a mask.
  */
 #include "compiler/passes/tile/helper.h"
-#include "compiler/passes/tile/interval.h"
+#include "compiler/passes/tile/indices.h"
 #include "compiler/passes/tile/trim.h"
 
 /**
  * struct softmax - A map that takes exp(x - max(x)) of x = select(mask, scale * score, low).
+ * @c: The pass.
  * @map: The kernel; its last dimension is the columns.
  * @select: That node.
  * @shown: Which of its arguments is the scaled score.
  * @load: The node that reads the score.
  */
 struct softmax {
+	const struct hod_chainer *c;
 	struct hod_op *map;
 	int select;
 	int shown;
@@ -89,26 +91,14 @@ static struct hod_interval evaluate(const struct softmax *s, int root, struct ho
 {
 	struct hod_interval values[HOD_MAX_NODES];
 
-	for (int i = 0; i <= root; i++) {
-		const struct hod_node *node = &s->map->expr.nodes[i];
-		const struct hod_view *view = node->kind == HOD_NODE_INPUT ?
-						      &s->map->operands[node->detail] :
-						      NULL;
-		struct hod_interval args[3] = { 0 };
-
-		for (int arg = 0; arg < hod_node_arity(node); arg++)
-			args[arg] = values[node->args[arg]];
-		if (node->kind == HOD_NODE_APPLY || node->kind == HOD_NODE_CONSTANT)
-			values[i] = hod_interval_of_node(node, args);
-		else if (view && view->buffer == HOD_NONE)
-			values[i] = hod_interval_of_iota(view, view->rank - 1, first, last);
-		else
-			values[i] = i == s->load ? scores : hod_interval_any(node->type);
-	}
-	return values[root];
+	for (int i = 0; i <= root; i++)
+		values[i] = i == s->load ? scores : hod_interval_any(s->map->expr.nodes[i].type);
+	return hod_interval_in_map(s->c, s->map, root, HOD_WHOLE_SPAN,
+				   (struct hod_span){ s->map->operands->rank - 1, first, last },
+				   values);
 }
 
-static bool is_from_indices(const struct hod_op *map, int root)
+static bool is_from_indices(const struct hod_chainer *c, const struct hod_op *map, int root)
 {
 	bool pure[HOD_MAX_NODES];
 
@@ -116,7 +106,7 @@ static bool is_from_indices(const struct hod_op *map, int root)
 		const struct hod_node *node = &map->expr.nodes[i];
 
 		pure[i] = node->kind == HOD_NODE_INPUT ?
-				  map->operands[node->detail].buffer == HOD_NONE :
+				  hod_is_from_indices(c, &map->operands[node->detail]) :
 				  node->kind != HOD_NODE_REDUCE;
 		for (int arg = 0; arg < hod_node_arity(node); arg++)
 			pure[i] &= pure[node->args[arg]];
@@ -242,7 +232,7 @@ static bool are_private(const struct hod_chainer *c, const struct hod_sequence *
 
 void hod_unmask_tile(struct hod_chainer *c, struct hod_sequence *tile, int mask, double bound)
 {
-	struct softmax s = { .map = tile->items[mask] };
+	struct softmax s = { c, .map = tile->items[mask] };
 	struct hod_sequence result = { 0 };
 	const struct hod_view *scores;
 	struct hod_tile_range shown;
@@ -253,7 +243,7 @@ void hod_unmask_tile(struct hod_chainer *c, struct hod_sequence *tile, int mask,
 	scores = &s.map->operands[s.map->expr.nodes[s.load].detail];
 	columns = scores->dims[scores->rank - 1];
 	if (!are_private(c, tile, scores) ||
-	    !is_from_indices(s.map, s.map->expr.nodes[s.select].args[0]) ||
+	    !is_from_indices(c, s.map, s.map->expr.nodes[s.select].args[0]) ||
 	    !is_low_enough(&s, range_of(tile, scores, bound)))
 		return;
 	shown = shown_columns(&s);

@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "tests/support/hlo_rig.h"
 
 static void identities_go(void **state)
@@ -136,12 +139,39 @@ static void the_smaller_side_of_a_gather_is_converted(void **state)
 	hlo_rig_expect(hlo_pass_simplify, GATHER_FROM_CONVERTED("9"), "gather(convert(p0), p1)");
 }
 
+/* A module that lists 256 numbers, which count up from @first but for the @last. */
+static const char *list_of(int first, int last)
+{
+	static char text[4096];
+	char *end = text + sprintf(text, "e { r = s32[256] constant({");
+
+	for (int i = 0; i < 255; i++)
+		end += sprintf(end, "%d, ", first + i);
+	sprintf(end, "%d}) }", last);
+	return text;
+}
+
+static void a_list_of_positions_is_an_iota(void **state)
+{
+	const char *uneven;
+	char *elements;
+
+	(void)state;
+	hlo_rig_expect(hlo_pass_simplify, list_of(0, 255), "iota()");
+	hlo_rig_expect(hlo_pass_simplify, list_of(-3, 252), "add(iota(), broadcast(-3))");
+	uneven = list_of(0, 256);
+	elements = strndup(strrchr(uneven, '{'), strrchr(uneven, ')') - strrchr(uneven, '{'));
+	hlo_rig_expect(hlo_pass_simplify, uneven, elements);
+	free(elements);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(identities_go),
 		cmocka_unit_test(what_would_change_a_bit_stays),
 		cmocka_unit_test(constants_fold),
+		cmocka_unit_test(a_list_of_positions_is_an_iota),
 		cmocka_unit_test(chains_collapse),
 		cmocka_unit_test(the_smaller_side_of_a_gather_is_converted),
 		cmocka_unit_test(tuples_are_forwarded_but_not_through_barriers),

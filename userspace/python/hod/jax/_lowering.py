@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from .. import _header
 from .._errors import Error
@@ -16,6 +17,7 @@ from . import _donation, _jax_internals, _mutation
 
 # Text takes about three times a constant's size, and the plan a copy of it.
 _LARGE_CONSTANT_BYTES = 1 << 16
+_MOST_POSITIONS = 1 << 20
 
 # Those that hod can run; the callbacks' have ordered variants.
 _EFFECTS = ("NamedAxisEffect", "IOEffect", "DebugEffect")
@@ -129,8 +131,18 @@ def _shardings(whole: str, state: Mapping[int, int], ranks: int) -> dict[int, st
     return parameters
 
 
+def _lists_positions(constant: Any) -> bool:
+    """JAX makes a local window's mask of such lists. In the text they tell what it hides."""
+    return bool(
+        constant.dtype in (np.int32, np.int64)
+        and constant.size == max(constant.shape) <= _MOST_POSITIONS
+        and (np.diff(np.asarray(constant).ravel()) == 1).all()
+    )
+
+
 def _is_large(constant: Any) -> bool:
-    return bool(constant.size * constant.dtype.itemsize >= _LARGE_CONSTANT_BYTES)
+    size: int = constant.size * constant.dtype.itemsize
+    return size >= _LARGE_CONSTANT_BYTES and not _lists_positions(constant)
 
 
 def lower(
