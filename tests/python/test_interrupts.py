@@ -160,6 +160,33 @@ def test_a_callback_cannot_wait_for_its_own_step(use):
     assert held == 2
 
 
+def test_two_callbacks_cannot_wait_for_each_other():
+    both_inside, entered, errors = threading.Barrier(2, timeout=60), set(), []
+
+    def calling(other):
+        def callback():
+            if other in entered:
+                return
+            entered.add(other)
+            both_inside.wait()
+            try:
+                steps[other](np.int32(0))
+            except hod.Error as error:
+                errors.append(str(error))
+
+        return hod.jit(lambda x: (jax.debug.callback(callback), x + 1)[1])
+
+    steps = [calling(1), calling(0)]
+    threads = [threading.Thread(target=x, args=(np.int32(1),), daemon=True) for x in steps]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(60)
+        assert not thread.is_alive()
+    assert errors and all("holding up" in error for error in errors)
+    assert [int(step(np.int32(2))) for step in steps] == [3, 3]
+
+
 def test_a_hail_of_real_interrupts_loses_no_state():
     def function(state):
         return [*advance(state[:2]), jax.random.fold_in(state[2], 1)]

@@ -302,15 +302,17 @@ void hod_step_end(struct hod_step *step, int status)
 
 void hod_step_run(struct hod_step *step, int status)
 {
-	const struct hod_step *outer = hod_step_current();
+	struct hod_step *outer = hod_step_current();
 	int ret;
 
 	/* A brief step runs on its caller's thread, which may be in a callback. */
 	if (outer)
 		step->waiter = outer;
+	hod_reentry_await(step->store, step);
 	hod_step_set_current(step);
 	ret = status ?: step->plan ? step_run_plan(step) : hod_step_release(step);
 	hod_step_set_current(outer);
+	hod_reentry_await(step->store, NULL);
 	hod_step_unclaim(step);
 	hod_step_end(step, ret);
 }

@@ -215,8 +215,10 @@ static int step_wait(struct hod_step *step, const struct timespec *deadline, str
 		step->waiter = waiter;
 		pthread_cond_broadcast(&step->store->changed);
 	}
+	hod_reentry_await(step->store, step);
 	while (!ret && !step->ended)
 		ret = hod_store_wait(step->store, deadline, diag);
+	hod_reentry_await(step->store, NULL);
 	if (waiter)
 		step->waiter = NULL;
 	return ret;

@@ -42,6 +42,7 @@ struct hod_argument {
  * @published: Its results are ready, whatever @status says.
  * @running: Its session, while a cancellation should reach that.
  * @waiter: The step whose callback is waiting for this one, or NULL.
+ * @awaited: The step of the same store that its own callback is waiting for, or NULL.
  * @status: 0 or a negative errno.
  * @diag: The failure.
  * @residence: Its session, once that is open.
@@ -63,6 +64,7 @@ struct hod_step {
 	bool published;
 	struct hod_session *running;
 	const struct hod_step *waiter;
+	const struct hod_step *awaited;
 	int status;
 	struct hod_diag diag;
 	struct hod_residence *residence;
@@ -99,8 +101,10 @@ void hod_step_unclaim(struct hod_step *step);
 /* reentry.c, which keeps the lock */
 
 /* The step that this thread is running, and so the one whose callback is calling; or NULL. */
-const struct hod_step *hod_step_current(void);
-void hod_step_set_current(const struct hod_step *step);
+struct hod_step *hod_step_current(void);
+void hod_step_set_current(struct hod_step *step);
+/* Notes that this thread's callback, if it is in one, waits for @step of @store, or no longer. */
+void hod_reentry_await(const struct hod_store *store, const struct hod_step *step);
 /* Each fails if @waiter, which may be NULL, or a step that waits for it has what is waited for. */
 int hod_reentry_check_step(const struct hod_step *waiter, const struct hod_step *step,
 			   struct hod_diag *diag);
