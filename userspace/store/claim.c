@@ -37,7 +37,8 @@ bool hod_step_is_in_place(const struct hod_step *step, struct hod_residence *res
 	return value && residence && hod_parameter_slot(residence, parameter)->value == value;
 }
 
-static int argument_try(struct hod_step *step, int parameter)
+/* @sound is the file that was last found unchanged. A mixture has thousands of values in a row there. */
+static int argument_try(struct hod_step *step, int parameter, const struct hod_store_file **sound)
 {
 	const struct hod_argument *argument = &step->arguments[parameter];
 	const struct hod_store_value *value = argument->value;
@@ -57,8 +58,13 @@ static int argument_try(struct hod_step *step, int parameter)
 	}
 	if (value->state == HOD_VALUE_PENDING)
 		return 1;
-	if (hod_value_is_stored(step->store, value))
+	if (value->origin && value->origin->file == *sound)
 		return 0;
+	if (hod_value_is_stored(step->store, value)) {
+		if (value->origin && value->size && !value->storage)
+			*sound = value->origin->file;
+		return 0;
+	}
 	/* With no copy in sight, its file has been written or a step is carrying it to a slot. */
 	if (!value->slots)
 		return value->origin ?
@@ -94,13 +100,14 @@ static void argument_claim(struct hod_step *step, int parameter)
 
 int hod_step_try_claim(struct hod_step *step)
 {
+	const struct hod_store_file *sound = NULL;
 	int ret = hod_step_check_cancelled(step);
 
 	if (ret || step->pool->claimant)
 		return ret ?: hod_reentry_check_pool(step->waiter, step->pool, &step->diag) ?: 1;
 	step->residence = hod_pool_find(step->pool, step->plan);
 	for (int i = 0; i < step->n_arguments && !ret; i++) {
-		ret = argument_try(step, i);
+		ret = argument_try(step, i, &sound);
 		if (ret > 0)
 			ret = hod_reentry_check_value(step->waiter, step->arguments[i].value, &step->diag) ?:
 				      1;
