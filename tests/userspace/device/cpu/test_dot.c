@@ -118,6 +118,7 @@ static void few_rows(void **state)
 {
 	(void)state;
 	check_dots(150, 1, SIZES(1, 1, 1), SIZES(2, 14, 700, 300));
+	check_dots(30, 0, SIZES(5, 260, 260), SIZES(1, 32, 420, 420));
 	check_dots(20, 0, SIZES(1, 4000, 17), SIZES(1, 12, 9000, 40));
 }
 

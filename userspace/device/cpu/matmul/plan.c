@@ -23,6 +23,8 @@
 #define INNER_DEPTH_PER_ROW 24
 #define FEW_FEATURES 24
 #define MIN_LANES 4
+#define FEW_ROWS 64
+#define SIDE_PER_ROW 8
 
 /* Fetching a row of b takes as long as multiplying it by so many rows of a, and the reverse. */
 #define FETCH_COST 24
@@ -61,6 +63,20 @@ static bool is_deep(const struct hod_product *product, int64_t rows)
 	return rows <= HOD_INNER_SIDE && product->size.depth >= INNER_DEPTH_PER_ROW * rows;
 }
 
+/*
+ * Outer products need a transposed copy of a b that lies along the depth, which takes as long as
+ * multiplying it by a dozen rows. As a it is read in place, and only the few rows are transposed.
+ */
+static bool spares_transposition(const struct hod_product *product)
+{
+	const struct hod_extent *size = &product->size;
+
+	return size->rows > HOD_INNER_SIDE && size->rows <= FEW_ROWS &&
+	       hod_min(size->columns, size->depth) >= SIDE_PER_ROW * size->rows &&
+	       hod_matrix_is_block(&product->matrices[HOD_PRODUCT_A]) &&
+	       spacing(product, HOD_PRODUCT_B, 0) == 1;
+}
+
 /* Few rows suit both kernels and few columns neither; else the columns follow out's memory. */
 static bool better_exchanged(const struct hod_product *product)
 {
@@ -73,6 +89,8 @@ static bool better_exchanged(const struct hod_product *product)
 	if (hod_min(size->rows, size->columns) <= HOD_INNER_SIDE &&
 	    hod_max(size->rows, size->columns) > HOD_INNER_SIDE)
 		return size->columns < size->rows;
+	if (spares_transposition(product))
+		return true;
 	return spacing(product, HOD_PRODUCT_OUT, 0) < spacing(product, HOD_PRODUCT_OUT, 1);
 }
 
