@@ -11,6 +11,7 @@ import torch
 import transformers as tf
 from checkpoints import prompt, save
 from meters import bytes_read
+from safetensors.torch import save_file
 from zoo import LM
 
 import hod.torch
@@ -65,3 +66,39 @@ def test_each_token_reads_its_routed_experts(name, stacked, saved, quantize, tmp
     assert min(shares[1:]) > 0.6 and max(shares[1:]) <= 1.15
     assert ours.hod.last_plan.info.from_device_bytes < expert
     assert quantize or not (tmp_path / "hod").exists()
+
+
+def expanded(w, chosen):
+    return w.gather(0, chosen.view(-1, 1, 1).expand(-1, *w.shape[1:])).unflatten(0, chosen.shape)
+
+
+def both_expanded(w, chosen):
+    index = chosen[..., None, None].expand(-1, -1, *w.shape[1:])
+    return torch.gather(w.expand(len(chosen), *w.shape), 1, index)
+
+
+def repeated(w, chosen):
+    return w.gather(0, chosen.view(-1, 1, 1).repeat(1, *w.shape[1:])).unflatten(0, chosen.shape)
+
+
+def taken_along(w, chosen):
+    return torch.take_along_dim(w[None], chosen[..., None, None], 1)
+
+
+@pytest.mark.parametrize("gather", [expanded, both_expanded, repeated, taken_along])
+def test_torch_gather_reads_each_chosen_expert_once(gather, tmp_path):
+    def product(x, chosen, w):
+        return torch.einsum("td,tkfd->tkf", x, gather(w, chosen))
+
+    seeded = torch.Generator().manual_seed(0)
+    x, w = torch.randn(6, 256, generator=seeded), torch.randn(EXPERTS, 192, 256, generator=seeded)
+    chosen = torch.tensor([[3, 17], [17, 3]] * 3)
+    save_file({"w": w}, tmp_path / "w.safetensors")
+    stored, expert = hod.torch.load(tmp_path / "w.safetensors")["w"], w[0].nbytes
+    ours = hod.torch.jit(
+        product, device_memory=6 * expert, engine="threads", target="cpu", threads=1
+    )
+    torch.testing.assert_close(ours(x, chosen, stored), product(x, chosen, w), atol=1e-4, rtol=1e-4)
+    before = bytes_read()
+    ours(x, chosen, stored)
+    assert expert <= bytes_read() - before <= 1.15 * ROUTED * expert

@@ -8,7 +8,7 @@ import torch
 from .. import ops
 from ..call import Call, rule
 from ..dequantised import take_rows
-from ..gather import Selection, take, take_along
+from ..gather import Selection, take, take_along, without_repeats
 from ..value import Value, full, where
 
 
@@ -51,8 +51,12 @@ def take_flat(call: Call, x: Value, index: Value) -> Value:
 
 @rule("gather")
 def gather(call: Call, x: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value:
+    """Rows and experts are gathered by expanded indices, and hod must see that they move whole."""
     x, index = with_rank(x), with_rank(index)
-    return take_along(corner(x, index.shape, x.dim(dim)), dim, call.index(index, x.shape[dim]))
+    dim = x.dim(dim)
+    table = without_repeats(corner(x, index.shape, dim), but=dim)
+    places = call.index(without_repeats(index), x.shape[dim])
+    return take_along(table, dim, places).broadcast_to(index.shape)
 
 
 @rule("embedding")
