@@ -26,6 +26,8 @@ enum hlo_routed_operand {
  * made again for each block, inside an ordinary dot, than stored.
  */
 #define HLO_ROUTED_FEW_ROWS 1
+/* In @detail: as a rule, no row has an expert. */
+#define HLO_ROUTED_SELDOM 2
 
 static inline bool hlo_is_routed_dot(const struct hlo_instr *instr)
 {

@@ -216,7 +216,8 @@ static int lower_loops(struct lowering *lw, struct routing *routing)
 	int64_t pairs = hod_min(routing->blocks + used - 1, *routing->out.dims);
 
 	routing->sharers = hod_div_up(pairs, routing->blocks);
-	enter_loop(lw, &routing->views[HLO_ROUTED_USED], used);
+	enter_loop(lw, &routing->views[HLO_ROUTED_USED],
+		   lw->instr->detail & HLO_ROUTED_SELDOM ? 1 : used);
 	ret = remakes ? 0 : make_weights(lw, arguments, matrices);
 	if (routing->blocks > 1) {
 		hits = part_at(lw, routing->views[HLO_ROUTED_HITS], 0, routing->experts,

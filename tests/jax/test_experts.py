@@ -56,7 +56,8 @@ def test_it_agrees_with_jax(hod, name, tokens):
 
 @pytest.mark.parametrize(
     ("name", "tokens"),
-    [(name, 1) for name in experts.FORWARD] + [("apart", 12), ("int8", 12), ("gathered", 12)],
+    [(name, 1) for name in experts.FORWARD]
+    + [(name, 12) for name in ("apart", "int8", "gathered", "batch_with_the_same_weights")],
 )
 def test_each_routed_expert_is_read_once_and_no_other(hod, tmp_path, name, tokens):
     case, trace = experts.case(name, tokens, among=2), tmp_path / "trace.json"

@@ -185,6 +185,49 @@ def taken_and_dequantised(x, chosen, w):
     return jnp.einsum("td,tkfd->tkf", x, scaled(*(jnp.take(one, chosen, axis=0) for one in w)))
 
 
+def strayed(chosen):
+    """In a batch, some choices are out of range, and some count from the end."""
+    return chosen.at[5::7, 0].add(EXPERTS).at[6::7, 1].add(-EXPERTS).at[4::9, 1].set(-99)
+
+
+@spelling(several(codes(128, EXPERTS, OUT, IN, dtype=np.int8), SCALES))
+def codes_taken_and_scales_indexed(x, chosen, w):
+    chosen = strayed(chosen)
+    return jnp.einsum("td,tkfd->tkf", x, scaled(jnp.take(w[0], chosen, axis=0), w[1][chosen]))
+
+
+@spelling(codes(256, EXPERTS, OUT, IN))
+def codes_taken_alone(x, chosen, w):
+    return jnp.einsum("td,tkfd->tkf", x, (jnp.take(w, strayed(chosen), axis=0) - 128.0) / 64)
+
+
+@spelling(codes(128, EXPERTS, OUT, IN, dtype=np.int8))
+def integers_taken(x, chosen, w):
+    factors = (x * 8).astype(jnp.int8), jnp.take(w, strayed(chosen), axis=0)
+    return jnp.einsum("td,tkfd->tkf", *factors, preferred_element_type=jnp.int32)
+
+
+@spelling(STACK)
+def taken_or_zero(x, chosen, w):
+    return jnp.einsum("td,tkfd->tkf", x, jnp.take(w, strayed(chosen), axis=0, fill_value=0))
+
+
+def batch_of_two(x, chosen, w):
+    """Each member has one choice of each token, and leaves its last expert's rows in no group."""
+    rows, sizes, _ = jax.vmap(sort_rows, (None, 0))(x, chosen.T[..., None])
+    return jax.vmap(lax.ragged_dot)(rows, w, sizes.at[:, -1].set(0))
+
+
+@spelling(STACK)
+def batch_with_the_same_weights(x, chosen, w):
+    return batch_of_two(x, chosen, jnp.broadcast_to(w, (2, *w.shape)).mT)
+
+
+@spelling(normal(2, EXPERTS, IN, OUT))
+def batch_with_weights_of_each(x, chosen, w):
+    return batch_of_two(x, chosen, w)
+
+
 @spelling(several(normal(3, EXPERTS, OUT, IN), normal(3, EXPERTS, IN, OUT)))
 def scanned(x, chosen, w):
     def layer(x, own):
@@ -227,5 +270,11 @@ def gradient(name):
 
 
 FORWARD = list(SPELLINGS)
-for forward in "stacked", "gate_and_up_of_each", "gathered", "scanned":
+for forward in (
+    "stacked",
+    "gate_and_up_of_each",
+    "gathered",
+    "scanned",
+    "batch_with_weights_of_each",
+):
     gradient(forward)

@@ -152,36 +152,54 @@ struct hlo_instr *hlo_walk_cut(struct hlo_walk *w, struct hlo_instr *value, stru
 }
 
 static struct hlo_expert walk_from(struct hlo_builder *b, struct hlo_instr *value,
-				   struct hlo_cut cut)
+				   struct hlo_cut cut, struct hlo_expert known)
 {
-	struct hlo_walk w = { b, b->computation, .expert.count = cut.parts };
+	struct hlo_walk w = { b, b->computation, .expert = known };
 
 	w.expert.computation = hod_new(b->module->arena, struct hlo_computation, 1);
 	b->computation = w.expert.computation;
 	w.expert.weights = hlo_walk_cut(&w, value, cut);
 	b->computation = w.caller;
 	w.expert.computes = w.computed;
+	w.expert.fills_nan = fills_nan(&w, value);
 	/* One slice of a stack that exists is loaded by its index, and needs no loop. */
-	if (cut.parts == 1 && !w.has_made_stack)
-		w.expert.weights = NULL;
-	if (cut.by_rows && (!w.expert.indices || (w.expert.in_range && !fills_nan(&w, value))))
+	if ((cut.parts == 1 && !w.has_made_stack) || (cut.by_rows && !w.expert.indices))
 		w.expert.weights = NULL;
 	return w.expert;
 }
 
 struct hlo_expert hlo_expert_of_stack(struct hlo_builder *b, struct hlo_instr *stack, int dim)
 {
-	return walk_from(b, stack, (struct hlo_cut){ 1U << dim, stack->shape.dims[dim], false });
+	struct hlo_cut cut = { 1U << dim, stack->shape.dims[dim], false };
+
+	return walk_from(b, stack, cut, (struct hlo_expert){ .count = cut.parts });
+}
+
+static struct hlo_cut cut_by_rows(const struct hlo_instr *gathered, uint32_t rows)
+{
+	struct hlo_cut cut = { rows, 1, true };
+
+	for (int d = 0; d < gathered->shape.rank; d++)
+		cut.parts *= rows >> d & 1 ? gathered->shape.dims[d] : 1;
+	return cut;
 }
 
 struct hlo_expert hlo_expert_of_gather(struct hlo_builder *b, struct hlo_instr *gathered,
 				       uint32_t rows)
 {
-	struct hlo_cut cut = { rows, 1, true };
+	struct hlo_cut cut = cut_by_rows(gathered, rows);
 
 	if (!rows && !hlo_has_choice(gathered, &(int){ 0 }))
 		return (struct hlo_expert){ 0 };
-	for (int d = 0; d < gathered->shape.rank; d++)
-		cut.parts *= rows >> d & 1 ? gathered->shape.dims[d] : 1;
-	return walk_from(b, gathered, cut);
+	return walk_from(b, gathered, cut, (struct hlo_expert){ .count = cut.parts });
+}
+
+struct hlo_expert hlo_expert_of_filler(struct hlo_builder *b, struct hlo_instr *gathered,
+				       uint32_t rows, const struct hlo_expert *gather)
+{
+	return walk_from(b, gathered, cut_by_rows(gathered, rows),
+			 (struct hlo_expert){ .count = gather->count,
+					      .indices = gather->indices,
+					      .in_range = gather->in_range,
+					      .filled = true });
 }

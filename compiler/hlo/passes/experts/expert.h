@@ -14,7 +14,9 @@
  * @count: Of the experts.
  * @computes: It does more than move elements.
  * @indices: Of gathered weights: each row's expert, which the gathers clamp.
- * @in_range: Or NULL. The weights of a row are all NaN where this is false, as jnp.take has it.
+ * @in_range: Or NULL. Where this is false a row has a constant for its slice, as in jnp.take.
+ * @fills_nan: That makes all of its weights NaN.
+ * @filled: These are the weights of such rows, and not of the others.
  */
 struct hlo_expert {
 	struct hlo_computation *computation;
@@ -25,6 +27,8 @@ struct hlo_expert {
 	bool computes;
 	struct hlo_instr *indices;
 	struct hlo_instr *in_range;
+	bool fills_nan;
+	bool filled;
 };
 
 /* Dimension @dim of @stack runs over at least two experts. */
@@ -36,5 +40,8 @@ struct hlo_expert hlo_expert_of_stack(struct hlo_builder *b, struct hlo_instr *s
  */
 struct hlo_expert hlo_expert_of_gather(struct hlo_builder *b, struct hlo_instr *gathered,
 				       uint32_t rows);
+/* The same for the rows that are not in the range of @gather, which the former gave. */
+struct hlo_expert hlo_expert_of_filler(struct hlo_builder *b, struct hlo_instr *gathered,
+				       uint32_t rows, const struct hlo_expert *gather);
 
 #endif

@@ -9,6 +9,8 @@
  */
 #include "compiler/hlo/passes/experts/route.h"
 
+#include "compiler/hlo/permute.h"
+
 /* Smaller matrices are multiplied faster than a loop goes round. */
 #define LEAST_ELEMENTS 1024
 #define MOST_EXPERTS 1024
@@ -87,46 +89,6 @@ static bool list_axes(const struct hlo_instr *dot, int side, uint32_t choices, s
 	return space->count <= HOD_MAX_RANK;
 }
 
-/* Sorts @keys, and returns the tuple of them and of the places that they came from. */
-static struct hlo_instr *sort_with_places(struct hlo_builder *b, struct hlo_instr *keys)
-{
-	struct hlo_computation *caller = b->computation, *less = hlo_new_computation(b, "less");
-	struct hlo_instr *operands[] = { keys, hlo_build_iota(b, keys->shape, 0) }, *sort;
-	struct hod_arena *arena = b->module->arena;
-
-	b->computation = less;
-	for (int i = 0; i < 4; i++)
-		hlo_build_parameter(b, hlo_scalar_shape(HOD_S32));
-	less->root = hlo_compare(b, HOD_LT, less->parameters.items[0], less->parameters.items[1]);
-	b->computation = caller;
-	hlo_add_computation(b, less);
-	sort = hlo_build(b, HLO_SORT, keys->shape, 2, operands);
-	sort->shape = hlo_operands_shape(arena, sort);
-	sort->dimensions = hlo_ints_of(arena, 1, &(int64_t){ 0 });
-	hod_vec_push(arena, &sort->callees, less);
-	return sort;
-}
-
-/* @value is taken as a matrix with a row for each of @places; the result is those rows. */
-static struct hlo_instr *permute_rows(struct hlo_builder *b, struct hlo_instr *value,
-				      struct hlo_instr *places)
-{
-	int64_t count = *places->shape.dims, zero = 0;
-	int64_t dims[] = { count, hlo_shape_elements(&value->shape) / count };
-	struct hlo_instr *operands[] = { hlo_build_reshape(b, value, 2, dims), places };
-	struct hlo_instr *gather =
-		hlo_build(b, HLO_GATHER, hlo_array_shape(value->shape.type, 2, dims), 2, operands);
-	struct hod_arena *arena = b->module->arena;
-
-	gather->indexing = hod_new(arena, struct hlo_index_dims, 1);
-	gather->indexing->offset_dims = hlo_ints_of(arena, 1, &(int64_t){ 1 });
-	gather->indexing->collapsed_dims = hlo_ints_of(arena, 1, &zero);
-	gather->indexing->start_index_map = hlo_ints_of(arena, 1, &zero);
-	gather->indexing->index_vector_dim = 1;
-	gather->slice_sizes = hlo_ints_of(arena, 2, (int64_t[]){ 1, dims[1] });
-	return gather;
-}
-
 /* The expert of each choice, clamped as a gather does it. */
 static struct hlo_instr *chosen_experts(struct hlo_builder *b, const struct hlo_expert *expert)
 {
@@ -181,14 +143,16 @@ static struct hlo_instr *arrange_result(struct hlo_builder *b, const struct spac
 	return hlo_build_transpose(b, hlo_build_convert(b, products, b->origin->shape.type), order);
 }
 
+/* The products over (choices, rows, columns). A choice whose key names no expert gives zeros. */
 static struct hlo_instr *route_sorted(struct hlo_builder *b, const struct space *space,
-				      struct hlo_expert *expert, struct hlo_instr *activations)
+				      struct hlo_expert *expert, struct hlo_instr *spread,
+				      struct hlo_instr *keys)
 {
-	int64_t groups[] = { space->sizes[CHOICE], space->sizes[ROW] }, order[HOD_MAX_RANK];
-	int64_t dims[] = { groups[0] * groups[1], space->sizes[DEPTH] }, first = 0;
-	struct hlo_instr *sorted = sort_with_places(b, chosen_experts(b, expert));
-	struct hlo_instr *places = hlo_build_element(b, sorted, 1), *rows, *products;
+	int64_t sizes[] = { space->sizes[CHOICE], space->sizes[ROW] }, order[HOD_MAX_RANK];
+	int64_t dims[] = { sizes[0] * sizes[1], space->sizes[DEPTH] };
+	struct hlo_sorting sorting = hlo_sort_keys(b, keys);
 	enum hod_type type = b->origin->shape.type;
+	struct hlo_instr *rows, *groups;
 	int rank = 0;
 
 	for (const struct axis *axis = space->axes; axis < space->axes + space->count; axis++) {
@@ -198,19 +162,35 @@ static struct hlo_instr *route_sorted(struct hlo_builder *b, const struct space 
 		if (axis->class == CHOICE && axis->result == HOD_NONE)
 			type = hod_type_accumulator(type);
 	}
-	rows = permute_rows(b, spread_rows(b, space, activations), places);
-	rows = hlo_build_reshape(b, rows, 2, dims);
-	sorted = hlo_build_broadcast(b, hlo_build_element(b, sorted, 0), 2, groups, &first);
-	products = hlo_build_routed_dot(b, expert, order, rows,
-					hlo_build_reshape(b, sorted, 1, dims), type);
-	products = permute_rows(b, products, hlo_build_element(b, sort_with_places(b, places), 1));
-	if (expert->in_range) {
-		struct hlo_instr *kept = hlo_build_reshape(b, expert->in_range, 1, groups);
+	rows = hlo_build_reshape(b, hlo_permute_rows(b, spread, sorting.forth), 2, dims);
+	groups = hlo_build_broadcast(b, sorting.keys, 2, sizes, &(int64_t){ 0 });
+	groups = hlo_build_reshape(b, groups, 1, dims);
+	return hlo_permute_rows(b, hlo_build_routed_dot(b, expert, order, rows, groups, type),
+				sorting.back);
+}
 
-		kept = hlo_build_broadcast(b, kept, 2, products->shape.dims, &first);
-		products = hlo_select(b, kept, products, hlo_splat(b, products, __builtin_nan("")));
-	}
-	return arrange_result(b, space, products);
+/*
+ * jnp.take fills a matrix whose index is out of range. Unless that makes its products NaN, those
+ * choices get a routed dot of their own, with the weights of @filled. Its loop seldom has a turn.
+ */
+static struct hlo_instr *route_choices(struct hlo_builder *b, const struct space *space,
+				       struct hlo_expert *expert, struct hlo_expert *filled,
+				       struct hlo_instr *activations)
+{
+	struct hlo_instr *keys = chosen_experts(b, expert), *products, *others, *kept, *none;
+	struct hlo_instr *spread = spread_rows(b, space, activations);
+
+	if (!expert->in_range)
+		return route_sorted(b, space, expert, spread, keys);
+	kept = hlo_build_reshape(b, expert->in_range, 1, keys->shape.dims);
+	none = hlo_splat(b, keys, (double)expert->count);
+	products = route_sorted(b, space, expert, spread, hlo_select(b, kept, keys, none));
+	if (filled->weights)
+		others = route_sorted(b, space, filled, spread, hlo_select(b, kept, none, keys));
+	else
+		others = hlo_splat(b, products, __builtin_nan(""));
+	kept = hlo_build_broadcast(b, kept, 2, products->shape.dims, &(int64_t){ 0 });
+	return hlo_select(b, kept, products, others);
 }
 
 /* The activations are copied for each choice, so they must be much smaller than its weights. */
@@ -225,16 +205,21 @@ static bool is_worth_routing(const struct space *space)
 static struct hlo_instr *try_choices(struct hlo_builder *b, struct hlo_instr *dot, int side,
 				     uint32_t choices)
 {
-	struct hlo_expert expert;
+	struct hlo_expert expert, filled = { 0 };
 	struct space space;
 
 	if (!list_axes(dot, side, choices, &space) || !is_worth_routing(&space))
 		return NULL;
 	expert = hlo_expert_of_gather(b, hlo_operand(dot, side), choices);
-	if (!expert.weights || expert.count > MOST_EXPERTS ||
-	    (expert.in_range && !hod_type_is_float(dot->shape.type)))
+	if (!expert.weights || expert.count > MOST_EXPERTS)
 		return NULL;
-	return route_sorted(b, &space, &expert, hlo_operand(dot, !side));
+	if (expert.in_range && !(expert.fills_nan && hod_type_is_float(dot->shape.type))) {
+		filled = hlo_expert_of_filler(b, hlo_operand(dot, side), choices, &expert);
+		if (!filled.weights)
+			return NULL;
+	}
+	return arrange_result(b, &space,
+			      route_choices(b, &space, &expert, &filled, hlo_operand(dot, !side)));
 }
 
 /* A batch can only be choices. The others are neighbouring dimensions, so each run is tried. */

@@ -107,7 +107,7 @@ struct hlo_instr *hlo_build_routed_dot(struct hlo_builder *b, struct hlo_expert 
 	dot = hlo_build(b, HLO_OTHER, hlo_array_shape(type, 2, dims), count, operands);
 	dot->opcode_name = "routed-dot";
 	dot->dot = b->origin->dot;
-	dot->detail = few ? HLO_ROUTED_FEW_ROWS : 0;
+	dot->detail = (few ? HLO_ROUTED_FEW_ROWS : 0) | (expert->filled ? HLO_ROUTED_SELDOM : 0);
 	dot->dimensions = hlo_ints_of(arena, expert->dims.count, expert->dims.items);
 	hod_vec_push(arena, &dot->callees, expert->computation);
 	if (!hlo_allows_tf32(b->origin))

@@ -158,7 +158,7 @@ static void cut_range_test(struct hlo_walk *w, struct hlo_walk_step *step, struc
 	w->expert.in_range = w->expert.in_range ?: test;
 	if (w->expert.in_range != test || !filler->literal)
 		return;
-	step->made = hlo_walk_cut(w, hlo_operand(select, 1), step->cut);
+	step->made = hlo_walk_cut(w, hlo_operand(select, w->expert.filled ? 2 : 1), step->cut);
 	step->fills_nan = hod_type_is_float(type) &&
 			  isnan(hod_float_value(type, hod_bits_load(type, filler->literal)));
 }
