@@ -10,13 +10,17 @@
 
 #include "compiler/passes/tile/accumulate.h"
 #include "compiler/passes/tile/chain.h"
-#include "compiler/passes/tile/split.h"
+#include "compiler/passes/tile/rows.h"
 #include "scheduler/planner/window.h"
 
 /* Moving one more contiguous piece costs about as much as this many bytes. */
 #define BYTES_PER_RUN 2048
 /* And a transfer that nothing can overlap, as much as this many. */
 #define BYTES_PER_ROUND_TRIP (128 * HOD_KIB)
+/* And one row of a batch, which may be a write to a file, as this many at least. */
+#define BYTES_PER_BATCHED_ROW (8 * HOD_KIB)
+/* So few rows of a scatter are not worth the kernels of a batch. */
+#define FEW_ROWS 16
 /* A long row is sorted in at most so many blocks, and passes. */
 #define MOST_SORT_BLOCKS 64
 /* A host buffer is filled or copied through the device in this many pieces. */
@@ -269,7 +273,29 @@ struct limits {
 	int depth;
 };
 
-/* Does a scatter of @bytes row by row, if its rows fit and are far less to move than its target. */
+/* Does a scatter of @bytes in batches of its @rows, if those are far less to move than its target. */
+static bool scatter_batches(const struct tiler *tiler, const struct hod_op *op, int64_t bytes,
+			    int64_t rows, struct limits limits, struct hod_sequence *result)
+{
+	const struct hod_link *link = &tiler->target->links[HOD_LINK_DEVICE_TO_HOST];
+	int64_t row_bytes = hod_view_bytes(op->operands) / rows;
+	int64_t room = hod_min(limits.tile, limits.threshold) / 2 -
+		       op->n_operands * tiler->target->alignment;
+	int64_t most = room / (row_bytes + op->n_operands * (int64_t)sizeof(uint64_t));
+	double run = fmax(link->run_seconds * link->bandwidth, BYTES_PER_BATCHED_ROW);
+	struct hod_tiling tiling;
+	int64_t moved;
+
+	if (rows <= FEW_ROWS || most < 2 || !hod_tiling_by_batches(op, most, &tiling))
+		return false;
+	moved = rows * row_bytes + hod_tiling_count(&tiling) * BYTES_PER_ROUND_TRIP;
+	if ((double)moved + (double)rows * run > (double)bytes / 2)
+		return false;
+	hod_scatter_by_batches(tiler->program, op, &tiling, MOST_IN_LOOP, limits.depth, result);
+	return true;
+}
+
+/* The same, or else row by row. */
 static bool scatter_rows(const struct tiler *tiler, const struct hod_op *op, int64_t bytes,
 			 struct limits limits, struct hod_sequence *result)
 {
@@ -279,6 +305,8 @@ static bool scatter_rows(const struct tiler *tiler, const struct hod_op *op, int
 	if (!may_loop(tiler, op) || !hod_tiling_by_rows(op, &tiling))
 		return false;
 	rows = hod_tiling_count(&tiling);
+	if (scatter_batches(tiler, op, bytes, rows, limits, result))
+		return true;
 	row_bytes = hod_view_elements(op->operands) / rows * hod_type_size(op->operands->type);
 	if (2 * (row_bytes + op->n_operands * tiler->target->alignment) > limits.threshold ||
 	    rows * (row_bytes + BYTES_PER_ROUND_TRIP) > bytes / 2)

@@ -315,6 +315,19 @@ def test_a_scatter_moves_only_its_rows(hod):
     assert report["to_device_bytes"] + report["from_device_bytes"] <= 4 * args[1].nbytes
 
 
+@pytest.mark.parametrize(("how", "host"), [("add", "1GiB"), ("set", "1GiB"), ("add", "2MiB")])
+def test_a_scatter_of_many_rows_moves_only_those(hod, how, host):
+    def update(table, rows, at):
+        return getattr(table.at[at], how)(rows, mode="drop")
+
+    # Some repeat, within a batch and across batches, and some are out of range.
+    at = np.random.default_rng(0).integers(-300, 300, 701).astype("int32") * 61
+    args = normal(16384, 384), normal(701, 384), at
+    actual, report = run(hod, update, args, MIB, "--host-memory", host, donate=0)
+    expect(actual, update, args, 1e-6)
+    assert report["to_device_bytes"] + report["from_device_bytes"] <= 4 * args[1].nbytes
+
+
 def spoil(position, value):
     def edit(qkv):
         qkv[position][0, 2000, 0, 3] = value

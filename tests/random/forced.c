@@ -4,7 +4,7 @@
 #include "compiler/compile.h"
 #include "compiler/passes/tile/accumulate.h"
 #include "compiler/passes/tile/chain.h"
-#include "compiler/passes/tile/split.h"
+#include "compiler/passes/tile/rows.h"
 #include "compiler/passes/unroll.h"
 #include "scheduler/planner/planner.h"
 #include "tests/random/generate.h"
@@ -95,6 +95,12 @@ static void split_kernel(struct forcer *f, const struct hod_op *op, int depth,
 	if (loops && between(f, 0, 1) && hod_tiling_by_rows(op, &tiling) &&
 	    hod_tiling_count(&tiling) <= MOST_TILES) {
 		hod_scatter_by_rows(f->program, op, &tiling, 1, depth, result);
+		return;
+	}
+	if (loops && op->kind == HOD_OP_SCATTER && between(f, 0, 2) &&
+	    hod_tiling_by_batches(op, between(f, 1, 12), &tiling) &&
+	    hod_tiling_count(&tiling) <= MOST_TILES) {
+		hod_scatter_by_batches(f->program, op, &tiling, 1, depth, result);
 		return;
 	}
 	tiling = random_tiling(f, op, loops);

@@ -4,14 +4,16 @@
  * single index is a map on a dynamic slice, and that needs only the slice.
  */
 #include "compiler/passes/tile/helper.h"
-#include "compiler/passes/tile/split.h"
+#include "compiler/passes/tile/rows.h"
 
-static bool index_varies(const struct hod_op *scatter, int dim)
+bool hod_dim_counts_rows(const struct hod_op *scatter, int dim)
 {
+	if (scatter->operands->dims[dim] == 1)
+		return false;
 	hod_for_each_operand(view, scatter)
 		if (view->role == HOD_INDEX && view->strides[dim])
 			return true;
-	return false;
+	return !scatter->operands->strides[dim];
 }
 
 bool hod_tiling_by_rows(const struct hod_op *op, struct hod_tiling *tiling)
@@ -25,7 +27,7 @@ bool hod_tiling_by_rows(const struct hod_op *op, struct hod_tiling *tiling)
 		return false;
 	*tiling = (struct hod_tiling){ 0 };
 	for (int dim = 0; dim < target->rank; dim++) {
-		if (target->dims[dim] == 1 || (target->strides[dim] && !index_varies(op, dim)))
+		if (!hod_dim_counts_rows(op, dim))
 			continue;
 		if (!hod_axis_of(op, HOD_AXIS_DIM, dim, &tiling->axes[tiling->count]))
 			return false;
@@ -44,8 +46,8 @@ static int add_node(struct hod_arena *arena, struct hod_formula *formula, struct
 }
 
 /* A negative index is a very large one as a u64. */
-static int is_in_range(struct hod_arena *arena, struct hod_formula *formula,
-		       const struct hod_view *index, int64_t max)
+int hod_index_is_in_range(struct hod_arena *arena, struct hod_formula *formula,
+			  const struct hod_view *index, int64_t max)
 {
 	struct hod_node limit = { HOD_NODE_CONSTANT, .type = HOD_U64, .bits = (uint64_t)max };
 	struct hod_node test = { .op = HOD_COMPARE, .type = HOD_PRED, .detail = HOD_LE };
@@ -77,7 +79,8 @@ static void make_map(struct hod_arena *arena, struct hod_op *op)
 	     term++) {
 		if (term->operand == HOD_NONE)
 			continue;
-		choice.args[0] = is_in_range(arena, &formula, &views[term->operand], term->max);
+		choice.args[0] = hod_index_is_in_range(arena, &formula, &views[term->operand],
+						       term->max);
 		choice.args[1] = value;
 		choice.args[2] = old;
 		value = add_node(arena, &formula, choice);

@@ -43,16 +43,6 @@ void hod_split(struct hod_program *program, const struct hod_op *op,
 	       const struct hod_tiling *tiling, int64_t unrolled, int depth,
 	       struct hod_sequence *sequence);
 
-/* If @op is a scatter that can be done one index at a time, the tiling that does so. */
-bool hod_tiling_by_rows(const struct hod_op *op, struct hod_tiling *tiling);
-
-/*
- * Like hod_split() with that tiling, but each tile is a map that needs only its row of the target.
- */
-void hod_scatter_by_rows(struct hod_program *program, const struct hod_op *op,
-			 const struct hod_tiling *tiling, int64_t unrolled, int depth,
-			 struct hod_sequence *sequence);
-
 /*
  * If @op is a sort, appends sorts of two of its row's @blocks at a time that do the same; they pass
  * over the row that many times. @blocks is even and at least 4.
