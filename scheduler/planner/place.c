@@ -10,6 +10,7 @@
 
 #include "scheduler/pack/occupancy.h"
 #include "scheduler/planner/draft.h"
+#include "scheduler/planner/placement.h"
 
 struct placer {
 	struct hod_arena *arena;
@@ -55,13 +56,25 @@ static bool is_movable(const struct hod_reservation *chunk, int64_t smaller_than
 	return chunk->core.bytes < smaller_than && !is_rigid(chunk);
 }
 
+static bool keeps_large_weight(const struct hod_draft *draft, const struct hod_stay *stay)
+{
+	return stay->bytes >= HOD_LARGE_WEIGHT && !hod_stay_core(draft, stay).from &&
+	       draft->model->infos[hod_stay_use(draft, stay)->buffer].streamable;
+}
+
+/*
+ * What is there for good is stacked in this order. With the large weights first, the plans of a pool
+ * have those in one place whatever their other inputs, and a turn between them moves none.
+ */
 static void list_chunks(struct hod_draft *draft)
 {
 	const struct hod_model *model = draft->model;
 
-	hod_for_each_stay(stay, draft)
-		hod_vec_push(draft->arena, &draft->chunks,
-			     { stay, hod_stay_core(draft, stay), HOD_NONE });
+	for (int weights = 1; weights >= 0; weights--)
+		hod_for_each_stay(stay, draft)
+			if (keeps_large_weight(draft, stay) == weights)
+				hod_vec_push(draft->arena, &draft->chunks,
+					     { stay, hod_stay_core(draft, stay), HOD_NONE });
 	for (int position = 0; position < model->liveness->positions.count; position++)
 		if (model->scratch[position])
 			hod_vec_push(draft->arena, &draft->chunks,

@@ -5,6 +5,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "scheduler/planner/placement.h"
+
 /* The parameters in a buffer. The members of a stack have one, which stays whole or not at all. */
 struct holder {
 	int first;
@@ -45,7 +47,10 @@ static int list_parse(const char *list, bool *listed, int count, struct hod_diag
 	return -EINVAL;
 }
 
-/* They lie in the order of their buffers, as the planner puts them, so a pool need not swap any. */
+/*
+ * They lie as the planner puts them, so a pool need not move any: the large ones first, and then the
+ * others, each in the order of their buffers.
+ */
 int hod_placements_parse(struct hod_arena *arena, const struct hod_program *program,
 			 const char *list, struct hod_plan_request *request, struct hod_diag *diag)
 {
@@ -66,13 +71,17 @@ int hod_placements_parse(struct hod_arena *arena, const struct hod_program *prog
 		holder->listed |= listed[i];
 		holder->left_out |= !listed[i];
 	}
-	for (int b = 0; b < program->buffers.count; b++) {
-		if (!holders[b].listed || holders[b].left_out)
-			continue;
-		items[placed++] = (struct hod_placement){ holders[b].first, HOD_TIER_DEVICE,
-							  offset };
-		offset += hod_round_up(program->buffers.items[b].size,
-				       request->costs.target.alignment);
+	for (int large = 1; large >= 0; large--) {
+		for (int b = 0; b < program->buffers.count; b++) {
+			int64_t size = program->buffers.items[b].size;
+
+			if (!holders[b].listed || holders[b].left_out ||
+			    (size >= HOD_LARGE_WEIGHT) != large)
+				continue;
+			items[placed++] = (struct hod_placement){ holders[b].first, HOD_TIER_DEVICE,
+								  offset };
+			offset += hod_round_up(size, request->costs.target.alignment);
+		}
 	}
 	request->placements = (struct hod_placements){ items, placed };
 	return 0;

@@ -57,11 +57,32 @@ static void places_that_overlap_are_refused(void **state)
 	plan_rig_close(&rig);
 }
 
+/* Its input has another size in each plan of a pool, and the weights would have to slide. */
+static void a_large_weight_lies_below_the_inputs(void **state)
+{
+	const int64_t budgets[] = { HOD_NO_LIMIT, 2 * HOD_MIB };
+	struct plan_rig rig;
+
+	(void)state;
+	plan_rig_open(&rig, "e { x = f32[3,512] parameter(0)\n w = f32[512,512] parameter(1)\n"
+			    "y" DOT("x", "w") "}");
+	for (size_t i = 0; i < HOD_ARRAY_SIZE(budgets); i++) {
+		const struct hod_program *program = plan_rig_plan(&rig, budgets[i])->program;
+		const struct hod_buffer *weight = hod_buffer_of(program,
+								&program->parameters.items[1].view);
+
+		assert_int_equal(weight->tier, HOD_TIER_DEVICE);
+		assert_int_equal(weight->offset, 0);
+	}
+	plan_rig_close(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(they_lie_there_at_every_budget),
 		cmocka_unit_test(places_that_overlap_are_refused),
+		cmocka_unit_test(a_large_weight_lies_below_the_inputs),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
