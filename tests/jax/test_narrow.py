@@ -95,6 +95,31 @@ def test_weights_that_are_not_finite_or_nearly_too_large():
     product.check(jit(product.function)(*product.arguments))
 
 
+@pytest.mark.parametrize("values", [np.arange(-8, 8), [0, 0.5, 1, 1.5, 2, 3, 4, 6, *range(-8, 0)]])
+def test_small_activations_beside_large_ones_keep_their_bits(values):
+    def function(x, pairs, scales):
+        codes = jnp.stack([pairs & 15, pairs >> 4], -1).reshape(len(pairs), -1, 32)
+        return x @ (jnp.asarray(values, F32)[codes] * scales[..., None]).reshape(n, k).T
+
+    n, k, random = 66, 1056, np.random.default_rng(0)
+    # Whole bytes; bf16 with a few tiny ones, whose digits leave a rest; f32; and an infinity.
+    x = random.normal(size=(4, k)).astype(BF16).astype(F32)
+    x[0], x[2] = random.integers(-127, 128, k), random.normal(size=k)
+    x[1, [70, 900, 1050]] *= 2.0**-30
+    codes = random.integers(0, 16, (n, k), np.uint8)
+    codes[:3] = list(values).index(0)
+    codes[[0, 1, 2], [70, 900, 1050]] = 15
+    pairs, scales = (
+        codes[:, ::2] | codes[:, 1::2] << 4,
+        random.normal(size=(n, k // 32)).astype(F32),
+    )
+    weights, run = np.asarray(values)[codes] * scales.repeat(32, 1).astype(float), jit(function)
+    errors = np.abs(np.asarray(run(x, pairs, scales)) - x @ weights.T)
+    assert (errors <= 2.0**-22 * (np.abs(x) @ np.abs(weights.T))).all()
+    x[3, 7] = np.inf
+    assert not np.isfinite(run(x, pairs, scales)[3]).any()
+
+
 def test_zero_points_that_wrap_around():
     def function(x, q, z):
         return x @ ((q & 15).astype(jnp.int8) - z).astype(F32).T

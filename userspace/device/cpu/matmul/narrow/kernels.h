@@ -18,6 +18,8 @@
 #define HOD_STEP_VECTORS 8
 #define HOD_STEP_LANES INT64_C(8)
 #define HOD_QUAD 4
+/* The most steps of a strip. */
+#define HOD_SEGMENT_STEPS 64
 /* The kernels that sum along lines take this many at once. */
 #define HOD_LINES_AT_ONCE 4
 

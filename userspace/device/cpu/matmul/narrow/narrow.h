@@ -14,11 +14,10 @@
 
 #include <stdatomic.h>
 
-#include "userspace/device/cpu/matmul/narrow/kernels.h"
+#include "userspace/device/cpu/matmul/narrow/digits.h"
 
 #define HOD_ROWS_IN_TURN 4
-/* The most steps of a segment, and the most lines of a strip. */
-#define HOD_SEGMENT_STEPS 64
+/* The most lines of a strip. */
 #define HOD_STRIP_LINES 64
 #define HOD_SEGMENT_WEIGHTS (HOD_SEGMENT_STEPS * HOD_STEP_WEIGHTS)
 #define HOD_STAGED_FLOATS (HOD_ROWS_IN_TURN * HOD_SEGMENT_WEIGHTS)
@@ -82,7 +81,7 @@ struct hod_narrow_loops {
 };
 
 /**
- * struct hod_narrow - A prepared product. Equal maps share one.
+ * struct hod_narrow - A prepared product.
  * @cpu: Its back end.
  * @expression: The map as hod_cpu_map_class prepared it.
  * @is_recognised: Else the rest is unset.
@@ -95,6 +94,8 @@ struct hod_narrow_loops {
  * @along: Lines are summed. Otherwise each adds to a line of results.
  * @recipe: For the kernels, unless a strip's zero points need a rounding.
  * @counts: The nibbles count, and the strips suit that kernel.
+ * @digits: Those kernels, if they suit the strips; else NULL.
+ * @whole: For them.
  * @operands: By role.
  * @length: Of a line, in elements.
  * @block: Of its blocks, in elements.
@@ -119,6 +120,8 @@ struct hod_narrow {
 	bool along;
 	enum hod_recipe recipe;
 	bool counts;
+	const struct hod_digit_kernels *digits;
+	struct hod_whole_table whole;
 	struct hod_narrow_operand operands[HOD_NARROW_ROLES];
 	int64_t length;
 	int64_t block;
@@ -169,6 +172,7 @@ struct hod_narrow_worker {
 	int64_t first_block;
 	struct hod_code_strip strip;
 	struct hod_narrow_staged staged[HOD_NARROW_X + 1];
+	struct hod_split_row splits[HOD_ROWS_IN_TURN];
 };
 
 _Static_assert(sizeof(struct hod_narrow_worker) <= HOD_CPU_REGISTER_BYTES, "it lies there");

@@ -216,6 +216,19 @@ static bool prepare_counting(struct hod_code_table *table)
 	return true;
 }
 
+static void choose_nibble_kernels(struct hod_narrow *narrow)
+{
+	if (narrow->recipe != HOD_RECIPE_BARE || !narrow->along || narrow->form.bits != 4 ||
+	    narrow->form.looks_up)
+		return;
+	narrow->counts = prepare_counting(&narrow->table);
+#ifdef __x86_64__
+	if (narrow->cpu->level >= HOD_CPU_AVX2 && narrow->rows <= HOD_ROWS_IN_TURN &&
+	    hod_whole_table_of(narrow->table.values, &narrow->whole))
+		narrow->digits = &hod_digits_avx2;
+#endif
+}
+
 static void describe(struct hod_narrow *narrow, const struct hod_op *map)
 {
 	static const float zero;
@@ -244,8 +257,7 @@ static void describe(struct hod_narrow *narrow, const struct hod_op *map)
 		describe_factor(narrow, map, kind);
 	describe_loops(narrow, map);
 	narrow->recipe = choose_recipe(narrow);
-	narrow->counts = narrow->recipe == HOD_RECIPE_BARE && narrow->along && form->bits == 4 &&
-			 !form->looks_up && prepare_counting(&narrow->table);
+	choose_nibble_kernels(narrow);
 	for (int64_t lane = 0; narrow->has_blocks && lane < HOD_STEP_LANES; lane++)
 		narrow->table.lane_blocks[lane] = (int32_t)(lane * narrow->word / narrow->block);
 }

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Walks the weights, a strip at a time. */
-#include "userspace/device/cpu/matmul/narrow/narrow.h"
+#include "userspace/device/cpu/matmul/narrow/rows.h"
 
-#include "userspace/device/cpu/matmul/shared.h"
-
-/* Rows that share one widening of a strip, and the steps that then fit beside them. */
-#define ROWS_AT_ONCE 32
+/* The steps that fit beside ROWS_AT_ONCE rows. */
 #define WIDENED_STEPS 8
 #define WIDENED_LINES_ALONG 12
 #define WIDENED_LINES_ACROSS 32
@@ -21,12 +18,6 @@
 #define NIBBLE_LINES_ACROSS 16
 #define AHEAD_BYTES (4 * HOD_KIB)
 
-/* Some rows, at one point of the dimensions that are kept. */
-struct task {
-	struct hod_narrow_place place;
-	int64_t rows;
-};
-
 static struct hod_narrow_place moved(struct hod_narrow_place place,
 				     const struct hod_narrow_loops *loops, int64_t index)
 {
@@ -41,29 +32,8 @@ static struct hod_narrow_place moved(struct hod_narrow_place place,
 	return place;
 }
 
-static struct hod_narrow_place moved_by(const struct hod_narrow *narrow,
-					struct hod_narrow_place place, int64_t rows, int64_t lines)
+static void run_kernel(const struct hod_narrow *narrow, const struct hod_code_strip *strip)
 {
-	for (int role = 0; role < HOD_NARROW_ROLES; role++)
-		place.at[role] += rows * narrow->operands[role].rows +
-				  lines * narrow->operands[role].cross;
-	return place;
-}
-
-static bool widens(const struct hod_narrow *narrow)
-{
-	return narrow->rows > HOD_ROWS_IN_TURN;
-}
-
-static const struct hod_arithmetic *floats_of(const struct hod_narrow *narrow)
-{
-	return narrow->cpu->matmul->isa->arithmetic[HOD_F32];
-}
-
-static void run_kernel(const struct hod_narrow_worker *worker)
-{
-	const struct hod_narrow *narrow = worker->narrow;
-	const struct hod_code_strip *strip = &worker->strip;
 	const struct hod_code_kernels *kernels = narrow->isa->formats[narrow->format];
 
 	kernels += strip->factors[HOD_FACTOR_ZERO].rounding ? HOD_RECIPE_ANY : narrow->recipe;
@@ -73,6 +43,27 @@ static void run_kernel(const struct hod_narrow_worker *worker)
 		narrow->isa->counting(strip);
 	else
 		kernels->multiply[narrow->along](strip);
+}
+
+/* The same for a row of x that may have been split into digits. */
+static void run_row(const struct hod_narrow_worker *worker, const struct hod_split_row *row)
+{
+	const struct hod_narrow *narrow = worker->narrow;
+
+	if (!narrow->digits || !row->digits) {
+		run_kernel(narrow, &worker->strip);
+		return;
+	}
+	narrow->digits->multiply(&worker->strip, &narrow->whole, row->digits);
+	for (int i = 0; i < row->n_rests; i++) {
+		struct hod_code_strip step = worker->strip;
+
+		step.codes += row->rest_steps[i] * HOD_STEP_WEIGHTS / 2;
+		step.block_at += (int64_t)row->rest_steps[i] * 2;
+		step.x = row->rests + i * HOD_STEP_WEIGHTS;
+		step.steps = 1;
+		run_kernel(narrow, &step);
+	}
 }
 
 /* The size, up to @most, that cuts @total into equal pieces. */
@@ -92,68 +83,6 @@ static int64_t lines_that_fit(const struct hod_narrow_worker *worker, int64_t mo
 	return hod_min(most, HOD_SEGMENT_WEIGHTS / worker->strip.blocks);
 }
 
-/* The rows of x lie side by side in panels of this many, for the kernels of dots. */
-static int64_t panel_width(const struct hod_narrow *narrow, int64_t rows)
-{
-	return hod_min(floats_of(narrow)->tile_columns,
-		       hod_round_up(rows, floats_of(narrow)->column_unit));
-}
-
-/* One row of x for the segment, in the order of its steps and their vectors, @pace floats apart. */
-static void stage_row(struct hod_narrow_worker *worker, const struct hod_narrow_place *place,
-		      float *to, int64_t pace)
-{
-	const struct hod_narrow *narrow = worker->narrow;
-	const struct hod_dequant *form = &narrow->form;
-	int64_t steps = worker->segment.steps, step_words = hod_narrow_step_words(narrow);
-	float *planes = worker->weights;
-
-	for (int plane = 0; plane < narrow->planes; plane++, planes += steps * step_words) {
-		if (form->by_field && plane % form->fields != form->field_at[place->position])
-			memset(planes, 0, steps * step_words * sizeof(*planes));
-		else
-			hod_narrow_fetch_plane(worker, HOD_NARROW_X, place->at[HOD_NARROW_X], plane,
-					       planes);
-	}
-	for (int v = 0; v < HOD_STEP_VECTORS; v++) {
-		const float *from = worker->weights + hod_vector_word(narrow->planes, v) +
-				    hod_vector_plane(narrow->planes, v) * steps * step_words;
-
-		for (int64_t step = 0; step < steps; step++, from += step_words) {
-			float *lanes = to + (step * HOD_STEP_WEIGHTS + v * HOD_STEP_LANES) * pace;
-
-			if (pace == 1)
-				memcpy(lanes, from, HOD_STEP_LANES * sizeof(*from));
-			for (int64_t lane = 0; pace > 1 && lane < HOD_STEP_LANES; lane++)
-				lanes[lane * pace] = from[lane];
-		}
-	}
-}
-
-static void stage_rows(struct hod_narrow_worker *worker, const struct task *task)
-{
-	const struct hod_narrow *narrow = worker->narrow;
-	struct hod_narrow_staged *staged = &worker->staged[HOD_NARROW_X];
-	int64_t depth = worker->segment.steps * HOD_STEP_WEIGHTS;
-	int64_t width = widens(narrow) ? panel_width(narrow, task->rows) : 1;
-
-	if (staged->is_set && staged->from == task->place.at[HOD_NARROW_X] &&
-	    staged->position == task->place.position && narrow->rows <= ROWS_AT_ONCE)
-		return;
-	*staged = (struct hod_narrow_staged){ true, task->place.at[HOD_NARROW_X],
-					      task->place.position };
-	if (task->rows % width)
-		memset(worker->x, 0, hod_round_up(task->rows, width) * depth * sizeof(float));
-	for (int64_t row = 0; row < task->rows; row++) {
-		struct hod_narrow_place place = moved_by(narrow, task->place, row, 0);
-
-		stage_row(worker, &place, worker->x + row / width * width * depth + row % width,
-			  width);
-	}
-	if (narrow->form.by_field && narrow->planes == HOD_STEP_VECTORS)
-		worker->strip.quads = 1U << narrow->form.field_at[task->place.position] % 2;
-}
-
 /* Adds the strip's products to sums that are by line, and then by row. */
 static void widen_along(struct hod_narrow_worker *worker, int64_t rows, float *sums)
 {
@@ -170,7 +99,7 @@ static void widen_along(struct hod_narrow_worker *worker, int64_t rows, float *s
 				 .depth = depth };
 
 	strip->sums.values = worker->weights;
-	run_kernel(worker);
+	run_kernel(narrow, strip);
 	for (int64_t row = 0; row < rows; row += width) {
 		for (int64_t line = 0; line < strip->lines; line += floats->tile_rows) {
 			tile.a = worker->weights + line * depth;
@@ -196,7 +125,7 @@ static void add_segment_along(struct hod_narrow_worker *worker, const struct tas
 		       (widens(narrow) ?
 				most :
 				hod_round_up(hod_div_up(AHEAD_BYTES, bytes), HOD_LINES_AT_ONCE));
-	stage_rows(worker, task);
+	hod_narrow_stage_rows(worker, task);
 	for (int64_t line = 0; line < lines; line += most) {
 		hod_narrow_aim(worker, &task->place, line, hod_min(most, lines - line));
 		if (widens(narrow))
@@ -204,7 +133,7 @@ static void add_segment_along(struct hod_narrow_worker *worker, const struct tas
 		for (int64_t row = 0; !widens(narrow) && row < task->rows; row++) {
 			strip->x = worker->x + row * weights;
 			strip->sums.values = worker->sums + row * PANEL_LINES + line;
-			run_kernel(worker);
+			run_row(worker, &worker->splits[row]);
 		}
 	}
 }
@@ -236,31 +165,6 @@ static void run_along(struct hod_narrow_worker *worker, const struct task *task,
 	}
 }
 
-/* For each row and each line of the strip, the activation that each vector of a step meets. */
-static void stage_across(struct hod_narrow_worker *worker, const struct task *task, int64_t first)
-{
-	const struct hod_narrow *narrow = worker->narrow;
-	const struct hod_narrow_operand *x = &narrow->operands[HOD_NARROW_X];
-	int64_t lines = worker->strip.lines, fetched = 0;
-	float column[HOD_STRIP_LINES];
-
-	for (int64_t row = 0; row < task->rows; row++) {
-		for (int v = 0; v < narrow->planes; v++) {
-			int field = hod_vector_plane(narrow->planes, v) % narrow->form.fields;
-
-			if (!v || x->at_field[field] != fetched)
-				hod_narrow_fetch(narrow, x,
-						 task->place.at[HOD_NARROW_X] + row * x->rows +
-							 first * x->cross + x->at_field[field],
-						 x->cross, lines, column);
-			fetched = x->at_field[field];
-			for (int64_t line = 0; line < lines; line++)
-				worker->x[(row * lines + line) * HOD_STEP_VECTORS + v] =
-					column[line];
-		}
-	}
-}
-
 /* Adds the strip's products to sums that are by row, @pace floats apart, and then by lane. */
 static void widen_across(struct hod_narrow_worker *worker, int64_t rows, int64_t pace)
 {
@@ -277,7 +181,7 @@ static void widen_across(struct hod_narrow_worker *worker, int64_t rows, int64_t
 				 .depth = strip->lines };
 
 	strip->sums.values = worker->weights;
-	run_kernel(worker);
+	run_kernel(narrow, strip);
 	for (int v = 0; v < narrow->planes; v++) {
 		int plane = hod_vector_plane(narrow->planes, v);
 
@@ -301,18 +205,21 @@ static void add_lines_across(struct hod_narrow_worker *worker, const struct task
 	const struct hod_narrow *narrow = worker->narrow;
 	struct hod_code_strip *strip = &worker->strip;
 	int64_t most = narrow->form.bits == 4 ? NIBBLE_LINES_ACROSS : LINES_ACROSS;
+	int64_t stride = narrow->operands[HOD_NARROW_CODES].cross;
 
+	/* Short lines that follow each other are one stream. */
+	most = hod_min(hod_max(most, 2 * AHEAD_BYTES / stride), HOD_STRIP_LINES);
 	most = lines_that_fit(worker, widens(narrow) ? WIDENED_LINES_ACROSS : most);
-	strip->ahead = most * narrow->operands[HOD_NARROW_CODES].cross;
+	strip->ahead = most * stride;
 	for (int64_t line = 0; line < narrow->lines; line += most) {
 		hod_narrow_aim(worker, &task->place, line, hod_min(most, narrow->lines - line));
-		stage_across(worker, task, line);
+		hod_narrow_stage_across(worker, task, line);
 		if (widens(narrow))
 			widen_across(worker, task->rows, pace);
 		for (int64_t row = 0; !widens(narrow) && row < task->rows; row++) {
 			strip->x = worker->x + row * strip->lines * HOD_STEP_VECTORS;
 			strip->sums.values = worker->sums + row * pace;
-			run_kernel(worker);
+			run_kernel(narrow, strip);
 		}
 	}
 }

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/device/cpu/matmul/narrow/digits.h"
+
+#include <math.h>
+
+/* Four products of such a byte and a digit fit in 16 bits, and a word's sum in 32. */
+#define LARGEST_BYTE 63
+#define FINEST_UNIT 0x1p-6F
+
+bool hod_whole_table_of(const float *values, struct hod_whole_table *table)
+{
+	float least = 0, most = 0;
+
+	table->unit = 1;
+	for (int code = 0; code < HOD_NIBBLE_CODES; code++) {
+		if (fmodf(values[code], FINEST_UNIT) != 0)
+			return false;
+		while (fmodf(values[code], table->unit) != 0)
+			table->unit /= 2;
+		least = fminf(least, values[code]);
+		most = fmaxf(most, values[code]);
+	}
+	if (most - least > LARGEST_BYTE * table->unit)
+		return false;
+	table->least = (int32_t)(least / table->unit);
+	for (int code = 0; code < HOD_NIBBLE_CODES; code++)
+		table->bytes[code] = (uint8_t)((values[code] - least) / table->unit);
+	return true;
+}
+
+#ifdef __x86_64__
+#include "userspace/device/cpu/matmul/narrow/avx2.inc"
+
+/* The highest digit has a sign besides. */
+#define DIGIT_BITS 7
+#define MANTISSA_BITS 23
+#define EXPONENT_MASK 0x7f800000
+/* As its bits. From this exponent on, no unit is subnormal. */
+#define LEAST_EXPONENT (32 << MANTISSA_BITS)
+#define STEP_BYTES (HOD_STEP_WEIGHTS / 2)
+
+/*
+ * A step of x, in the place of its floats. A digit has a vector for the low nibbles and one for the
+ * high. By word, @offsets is what the table's least adds to the sum, and @units what 1 is worth.
+ */
+struct digit_step {
+	ints digits[HOD_DIGITS][2];
+	ints offsets;
+	floats units;
+} __attribute__((packed, may_alias));
+
+_Static_assert(sizeof(struct digit_step) == HOD_STEP_WEIGHTS * sizeof(float), "it replaces one");
+
+INLINE bool any_bit(ints bits)
+{
+	return !_mm256_testz_si256((__m256i)bits, (__m256i)bits);
+}
+
+/* By word: the power of two of which its largest activation is under 2^21 times. */
+INLINE ints unit_bits(const float *x)
+{
+	__m256i most = _mm256_set1_epi32(LEAST_EXPONENT);
+
+#pragma GCC unroll 8
+	for (int64_t v = 0; v < HOD_STEP_VECTORS; v++)
+		most = _mm256_max_epi32(most, (__m256i)((ints)load(x + v * HOD_STEP_LANES) &
+							EXPONENT_MASK));
+	return (ints)most - ((HOD_DIGITS * DIGIT_BITS - 1) << MANTISSA_BITS);
+}
+
+/* Returns whether there is a rest. What is not finite always leaves one that is not either. */
+INLINE bool split_step(const struct hod_whole_table *table, const float *x, struct digit_step *to,
+		       float *rest)
+{
+	floats units = (floats)unit_bits(x), inverse = (floats)(0x7f000000 - (ints)units);
+	words digits[HOD_DIGITS][2] = {}, total = {};
+	ints inexact = {};
+
+#pragma GCC unroll 8
+	for (int64_t v = 0; v < HOD_STEP_VECTORS; v++) {
+		floats value = load(x + v * HOD_STEP_LANES);
+		words whole = (words)_mm256_cvttps_epi32(value * inverse);
+
+		value -= _mm256_cvtepi32_ps((__m256i)whole) * units;
+		store(rest + v * HOD_STEP_LANES, value);
+		inexact |= value != 0;
+		total += whole;
+#pragma GCC unroll 8
+		for (int d = 0; d < HOD_DIGITS; d++)
+			digits[d][v / HOD_QUAD] |=
+				(whole >> (HOD_DIGITS - 1 - d) * DIGIT_BITS & (d ? 0x7f : 0xff))
+				<< (int)(v % HOD_QUAD * 8);
+	}
+	memcpy(to, digits, sizeof(digits));
+	to->offsets = (ints)(total * (uint32_t)table->least);
+	to->units = units * table->unit;
+	return any_bit(inexact);
+}
+
+static TARGET void split(const struct hod_whole_table *table, float *x, int64_t steps, float *spare,
+			 struct hod_split_row *row)
+{
+	struct digit_step *made = (struct digit_step *)spare;
+	float rest[HOD_STEP_WEIGHTS];
+	int digits = 1;
+
+	row->digits = row->n_rests = 0;
+	for (int64_t step = 0; step < steps; step++) {
+		if (split_step(table, x + step * HOD_STEP_WEIGHTS, &made[step], rest)) {
+			if (row->n_rests == steps / HOD_STEPS_PER_REST) {
+				row->n_rests = 0;
+				return;
+			}
+			memcpy(row->rests + row->n_rests * HOD_STEP_WEIGHTS, rest, sizeof(rest));
+			row->rest_steps[row->n_rests++] = (uint8_t)step;
+		}
+		for (int d = digits; d < HOD_DIGITS; d++)
+			if (any_bit(made[step].digits[d][0] | made[step].digits[d][1]))
+				digits = d + 1;
+	}
+	memcpy(x, made, steps * sizeof(*made));
+	row->digits = digits;
+}
+
+/* What stays in registers. @places has each digit's worth, twice in a word. */
+struct constants {
+	__m256i nibbles;
+	__m256i bytes;
+	__m256i places[HOD_DIGITS];
+};
+
+/* By word, the sum for a step of one line. */
+INLINE floats sum_step(const struct constants *c, const char *codes, const struct digit_step *x,
+		       int digits, bool looks_up)
+{
+	__m256i both = (__m256i)load(codes), sum = (__m256i)x->offsets;
+	__m256i low = both & c->nibbles, high = _mm256_srli_epi16(both, 4) & c->nibbles;
+
+	if (looks_up) {
+		low = _mm256_shuffle_epi8(c->bytes, low);
+		high = _mm256_shuffle_epi8(c->bytes, high);
+	}
+#pragma GCC unroll 8
+	for (int d = 0; d < digits; d++) {
+		__m256i halves =
+			_mm256_add_epi16(_mm256_maddubs_epi16(low, (__m256i)x->digits[d][0]),
+					 _mm256_maddubs_epi16(high, (__m256i)x->digits[d][1]));
+
+		sum = _mm256_add_epi32(sum, _mm256_madd_epi16(halves, c->places[d]));
+	}
+	return _mm256_cvtepi32_ps(sum) * x->units;
+}
+
+INLINE void sum_lines(const struct hod_code_strip *strip, const struct constants *c, int64_t first,
+		      int digits, bool looks_up)
+{
+	const uint16_t *block = strip->block_at, *end = block + 2 * strip->steps;
+	const struct digit_step *x = (const struct digit_step *)strip->x;
+	const float *scales[HOD_LINES_AT_ONCE];
+	const char *codes[HOD_LINES_AT_ONCE];
+	floats sums[HOD_LINES_AT_ONCE] = {};
+	int64_t ahead = strip->ahead;
+
+#pragma GCC unroll 8
+	for (int i = 0; i < HOD_LINES_AT_ONCE; i++) {
+		int64_t line = hod_min(first + i, strip->lines - 1);
+
+		codes[i] = strip->codes + line * strip->stride;
+		scales[i] = strip->factors[HOD_FACTOR_SCALE].lanes.values + line * strip->blocks;
+		FORGET(scales[i]);
+	}
+	for (int64_t at = 0; block < end; block += 2, at += STEP_BYTES, x++) {
+		int64_t next = at + ahead;
+
+		FORGET(at);
+		FORGET(next);
+#pragma GCC unroll 8
+		for (int i = 0; i < HOD_LINES_AT_ONCE; i++) {
+			__builtin_prefetch(codes[i] + next, 0, 2);
+			sums[i] = multiply_add(sum_step(c, codes[i] + at, x, digits, looks_up),
+					       spread(scales[i] + *block,
+						      (ints)load(strip->table->lane_blocks)),
+					       sums[i]);
+			KEEP(sums[i]);
+		}
+	}
+	add_up(sums, strip->sums.values + first);
+}
+
+INLINE void sum_strip(const struct hod_code_strip *strip, const struct constants *c, int digits,
+		      bool looks_up)
+{
+	for (int64_t first = 0; first < strip->lines; first += HOD_LINES_AT_ONCE)
+		sum_lines(strip, c, first, digits, looks_up);
+}
+
+static TARGET void multiply(const struct hod_code_strip *strip, const struct hod_whole_table *table,
+			    int digits)
+{
+	static const uint8_t counting[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+	struct constants c = { .nibbles = (__m256i)opaque(0x0f0f0f0f),
+			       .bytes = _mm256_broadcastsi128_si256(load_16(table->bytes)) };
+
+#pragma GCC unroll 8
+	for (int d = 0; d < HOD_DIGITS; d++)
+		c.places[d] = (__m256i)opaque(0x10001 << (HOD_DIGITS - 1 - d) * DIGIT_BITS);
+	if (memcmp(table->bytes, counting, sizeof(counting)) != 0)
+		sum_strip(strip, &c, HOD_DIGITS, true);
+	else if (digits == 1)
+		sum_strip(strip, &c, 1, false);
+	else
+		sum_strip(strip, &c, HOD_DIGITS, false);
+}
+
+const struct hod_digit_kernels hod_digits_avx2 = { split, multiply };
+#endif
