@@ -3,6 +3,7 @@
 #include "userspace/api/session.h"
 
 #include "compiler/base/stack.h"
+#include "userspace/device/cpu/compute.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -154,6 +155,14 @@ struct stepping {
 	struct hod_timing *timing;
 };
 
+static int replay(void *data)
+{
+	const struct stepping *stepping = data;
+	struct hod_session *session = stepping->session;
+
+	return hod_replay_step(session->replay, stepping->timing, &session->diag);
+}
+
 /* The CPU's kernels use a lent dma-buf through its mapping. */
 static int replay_step(void *data)
 {
@@ -164,7 +173,7 @@ static int replay_step(void *data)
 
 	if (ret)
 		return ret;
-	ret = hod_replay_step(session->replay, stepping->timing, &session->diag);
+	ret = hod_cpu_step(&session->device.backend, replay, data);
 	if (arena->mapping)
 		hod_dmabuf_end_access(arena->fd, true);
 	return ret;

@@ -187,11 +187,29 @@ static int run_action(struct hod_replay *replay, struct action *action, int dept
 	return ret;
 }
 
+/* The weights have pushed the plan out of the caches since the last step. */
+static void look_ahead(const struct block *block, const struct action *action)
+{
+	const struct action *next = action + 1;
+
+	if (next + 1 >= block->actions.items + block->actions.count)
+		return;
+	__builtin_prefetch(next + 1);
+	__builtin_prefetch(&next[1].moves);
+	if (next->kind != ACTION_KERNEL)
+		return;
+	__builtin_prefetch(&next->op->n_operands);
+	__builtin_prefetch(&next->kernel->state);
+	__builtin_prefetch(next->pointers);
+}
+
 static int run_block(struct hod_replay *replay, struct block *block)
 {
 	hod_vec_for_each(action, &block->actions) {
-		int ret = run_action(replay, action, block->depth);
+		int ret;
 
+		look_ahead(block, action);
+		ret = run_action(replay, action, block->depth);
 		if (ret)
 			return ret;
 	}

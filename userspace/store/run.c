@@ -3,7 +3,7 @@
 #include "userspace/store/step.h"
 
 /* Ctrl-C may have to wait this long for a step that runs on the caller's thread. */
-#define BRIEF_SECONDS 0.005
+#define BRIEF_SECONDS 0.025
 
 static bool step_donates(const struct hod_step *step, int parameter)
 {

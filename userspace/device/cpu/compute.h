@@ -37,6 +37,8 @@ int hod_cpu_run(struct hod_cpu *cpu, const struct hod_launch *launch, struct hod
 
 /* The CPU as a device, until its close(). Its remarks go where those of @diag do. */
 int hod_cpu_open_backend(int threads, struct hod_backend *backend, struct hod_diag *diag);
+/* Returns what @step does, which enqueues kernels. If @backend is the CPU, its threads stand by. */
+int hod_cpu_step(const struct hod_backend *backend, int (*step)(void *data), void *data);
 
 /* The instruction set that it would use: "avx512", "avx2" or "portable". */
 const char *hod_cpu_isa(void);

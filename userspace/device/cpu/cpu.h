@@ -45,6 +45,7 @@ struct hod_jit_cache {
  * struct hod_cpu - The back end.
  * @threads: That compute, the caller included. They are OpenMP's, which oneDNN uses too.
  * @level: The instructions that kernels may use.
+ * @calls_out: A kernel runs code that may start OpenMP regions itself, such as oneDNN's.
  * @arena: Lives as long as the back end. A class's prepare() runs under its guard.
  * @matmul: What dots and convolutions share; NULL until one of them sets it.
  * @transforms: The tables of Fourier transforms.
@@ -55,6 +56,7 @@ struct hod_jit_cache {
 struct hod_cpu {
 	int threads;
 	enum hod_cpu_level level;
+	bool calls_out;
 	struct hod_arena *arena;
 	struct hod_cpu_matmul *matmul;
 	struct hod_hashmap transforms;

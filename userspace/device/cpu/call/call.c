@@ -68,6 +68,7 @@ static int refuse(const struct hod_op *op, struct hod_diag *diag)
 static int prepare(struct hod_cpu *cpu, const struct hod_op *op, int64_t scratch_bytes,
 		   void **prepared, struct hod_diag *diag)
 {
+	cpu->calls_out |= op->routine != HOD_FFT;
 	if (op->routine == HOD_OPAQUE)
 		return op->config && front_end.function ? 0 : refuse(op, diag);
 	if (op->routine != HOD_FFT)

@@ -181,6 +181,7 @@ struct hod_onednn_dot *hod_onednn_prepare(struct hod_cpu *cpu, const struct hod_
 		return NULL;
 	usable = create(dot, library->engine, product, scratch_bytes);
 	hod_team_restore(&before);
+	cpu->calls_out |= usable;
 	return usable ? dot : NULL;
 }
 

@@ -10,7 +10,6 @@ struct hod_cpu_matmul *hod_matmul_shared(struct hod_cpu *cpu)
 		return shared;
 	shared = hod_new(cpu->arena, struct hod_cpu_matmul, 1);
 	shared->dots.arena = cpu->arena;
-	shared->narrow.arena = cpu->arena;
 	shared->isa = &hod_matmul_portable;
 #ifdef __x86_64__
 	if (cpu->level == HOD_CPU_AVX2)

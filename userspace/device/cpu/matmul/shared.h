@@ -11,14 +11,12 @@
  * @isa: The kernels for its level.
  * @amx: The kernel for bf16, or NULL.
  * @dots: Those that have been prepared, by their shape.
- * @narrow: Likewise, the maps that stand for a dot.
  * @onednn: Its engine and primitives, or NULL until one is wanted.
  */
 struct hod_cpu_matmul {
 	const struct hod_matmul_isa *isa;
 	const struct hod_arithmetic *amx;
 	struct hod_hashmap dots;
-	struct hod_hashmap narrow;
 	struct hod_onednn *onednn;
 };
 

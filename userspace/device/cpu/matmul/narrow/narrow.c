@@ -4,65 +4,18 @@
 
 #include "userspace/device/cpu/matmul/shared.h"
 
-struct key {
-	int64_t *items;
-	int count;
-	int capacity;
-};
-
-#define add_to_key(arena, key, ...)                                  \
-	do {                                                         \
-		const int64_t numbers[] = { __VA_ARGS__ };           \
-                                                                     \
-		for (size_t n = 0; n < HOD_ARRAY_SIZE(numbers); n++) \
-			hod_vec_push(arena, key, numbers[n]);        \
-	} while (0)
-
-/* All that preparing a map looks at. */
-static struct key key_of(struct hod_arena *arena, const struct hod_op *op)
-{
-	struct key key = { 0 };
-
-	add_to_key(arena, &key, op->reduced, op->n_operands, op->operands->rank);
-	hod_for_each_operand(view, op) {
-		add_to_key(arena, &key, view->type, view->role, view->n_terms,
-			   view->buffer == HOD_NONE, view->buffer == HOD_NONE ? view->offset : 0);
-		for (int dim = 0; dim < view->rank; dim++)
-			add_to_key(arena, &key, view->dims[dim], view->strides[dim]);
-		for (const struct hod_term *term = view->terms; term < view->terms + view->n_terms;
-		     term++)
-			add_to_key(arena, &key, term->operand, term->max, term->stride);
-	}
-	for (const struct hod_node *node = op->expr.nodes; node < op->expr.nodes + op->expr.count;
-	     node++)
-		add_to_key(arena, &key, node->kind, node->op, node->type, node->args[0],
-			   node->args[1], node->args[2], node->detail, (int64_t)node->bits);
-	return key;
-}
-
 static int prepare_narrow(struct hod_cpu *cpu, const struct hod_op *op, int64_t scratch_bytes,
 			  void **prepared, struct hod_diag *diag)
 {
-	struct hod_cpu_matmul *shared = hod_matmul_shared(cpu);
+	struct hod_narrow *narrow = hod_new(cpu->arena, struct hod_narrow, 1);
 	struct hod_arena *arena = hod_arena_child(cpu->arena);
-	struct key key = key_of(arena, op);
-	size_t length = key.count * sizeof(*key.items);
-	struct hod_narrow *narrow = hod_hashmap_get(&shared->narrow, key.items, length);
-	int ret = 0;
 
-	if (!narrow) {
-		narrow = hod_new(cpu->arena, struct hod_narrow, 1);
-		narrow->cpu = cpu;
-		hod_narrow_recognise(narrow, arena, op);
-		ret = hod_cpu_map_class.prepare(cpu, op, scratch_bytes, &narrow->expression, diag);
-		if (!ret)
-			*hod_hashmap_slot(&shared->narrow,
-					  hod_dup(cpu->arena, key.items, key.count),
-					  length) = narrow;
-	}
+	hod_matmul_shared(cpu);
+	narrow->cpu = cpu;
+	hod_narrow_recognise(narrow, arena, op);
 	hod_arena_destroy(arena);
 	*prepared = narrow;
-	return ret;
+	return hod_cpu_map_class.prepare(cpu, op, scratch_bytes, &narrow->expression, diag);
 }
 
 /* Element 0 of an operand, where its indices put it. */
