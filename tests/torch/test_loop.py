@@ -1,15 +1,19 @@
 # SPDX-License-Identifier: MIT
 """generate() tests its model for changes at every token, unless nothing could make one."""
 
+import itertools
 from unittest import mock
 
 import pytest
 import torch
 import transformers as tf
 from checkpoints import prompt, save
+from torch.testing import assert_close
 from zoo import LM
 
 import hod.torch
+from hod._pool import Step
+from hod.torch._jit import Site
 from hod.torch._places import Snapshot
 
 INPUTS = prompt(6) | {"min_new_tokens": 12, "max_new_tokens": 12}
@@ -31,9 +35,37 @@ def test_the_usual_loop_tests_only_its_first_steps_and_the_next_sees_a_change(mo
     for _ in range(2):
         with mock.patch.object(Snapshot, "holds", autospec=True, side_effect=Snapshot.holds) as spy:
             assert torch.equal(*(x.generate(**INPUTS) for x in models))
-        assert spy.call_count <= 3
+        assert spy.call_count <= 1
         for model in models:
             model.model.norm.weight.data.neg_()
+
+
+@pytest.mark.parametrize("lengths", [(6,), (6, 3)])
+def test_the_usual_loop_runs_its_second_step_again(models, lengths):
+    inputs = INPUTS | prompt(*lengths) | {"return_dict_in_generate": True, "output_logits": True}
+    with mock.patch.object(Site, "signature", autospec=True, side_effect=Site.signature) as spy:
+        ours, theirs = (x.generate(**inputs) for x in models)
+    assert len({x.args[0] for x in spy.call_args_list}) == 2
+    assert_close(ours.logits, theirs.logits, rtol=1e-3, atol=1e-3)
+    assert_close(*(cache_of(x).layers[0].keys for x in (ours, theirs)), rtol=1e-3, atol=1e-3)
+
+
+def cache_of(output):
+    return next(x for x in output.values() if isinstance(x, tf.Cache))
+
+
+@pytest.mark.filterwarnings("ignore:`past_key_values` is deprecated")
+def test_an_interrupt_leaves_a_cache_that_can_be_read(models):
+    def wait(step):
+        waited(step)
+        if next(steps) == 5:
+            raise KeyboardInterrupt
+
+    waited, steps, cache = Step.wait, itertools.count(), tf.DynamicCache()
+    with mock.patch.object(Step, "wait", wait), pytest.raises(KeyboardInterrupt):
+        models[0].generate(**INPUTS, past_key_values=cache)
+    whole = cache_of(models[1].generate(**INPUTS, return_dict_in_generate=True))
+    assert_close(cache.layers[0].keys, whole.layers[0].keys[:, :, :10], rtol=1e-3, atol=1e-3)
 
 
 def by_a_processor(model):

@@ -65,7 +65,33 @@ def test_matrices_are_rounded_by_blocks_and_the_model_runs_on_them(folder, bits,
     (file,) = copies(folder)
     assert size <= file.stat().st_size <= size + 8192
     theirs.load_state_dict(weights(ours))
-    assert torch.equal(*(x.generate(**prompt(6), max_new_tokens=4) for x in (ours, theirs)))
+    for name, layer in theirs.named_modules():
+        if bits == 4 and name.endswith("_proj"):
+            layer.register_forward_pre_hook(lambda _, args: as_bytes(*args))
+    options = {"max_new_tokens": 4, "return_dict_in_generate": True, "output_logits": True}
+    logits = (x.generate(**prompt(6), **options).logits for x in (ours, theirs))
+    assert_close(*logits, rtol=0, atol=1e-2)
+
+
+def as_bytes(x):
+    """What hub.md says of up to four rows."""
+    words = x.double().unflatten(-1, (-1, 8))
+    unit = torch.exp2(torch.frexp(words.abs().amax(-1, keepdim=True)).exponent - 7.0)
+    rounded = ((words / unit).round().clamp(-127, 127) * unit).flatten(-2).to(x.dtype)
+    return rounded if x[..., 0].numel() <= 4 else x
+
+
+@pytest.mark.parametrize("bits", [8, 4])
+@torch.no_grad()
+def test_only_few_rows_that_meet_4_bits_are_rounded(folder, bits):
+    layer = load(folder, f"int{bits}").model.layers[0].self_attn.q_proj
+    x = torch.randn(5, 64, generator=torch.Generator().manual_seed(0))
+    x[0, :8], x[1, 8], x[3, 20] = 0, 3.999, torch.inf
+    few, many = hod.torch.jit(lambda x: (layer(x[:4]), layer(x)), quick_plan=True)(x)
+    weight = layer.weight.read()
+    assert_close(few[:3], (as_bytes(x[:3]) if bits == 4 else x[:3]) @ weight.T)
+    assert not few[3].isfinite().any()
+    assert_close(many, x @ weight.T, equal_nan=True)
 
 
 def test_the_copy_is_written_once_and_again_when_it_is_stale_or_damaged(folder):

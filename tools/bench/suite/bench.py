@@ -193,6 +193,9 @@ class Suite:
     def decode4(self) -> None:
         decoding.run(4, self.rounds, self.folder)
 
+    def perplexity(self) -> None:
+        decoding.perplexity(self.folder)
+
     def torch(self) -> None:
         torch_rows.download()
         torch_rows.steps(self.rounds, self.folder / "plans")
@@ -204,7 +207,8 @@ class Suite:
 
 # In the order of speed.md.
 PARTS: list[Callable[[Suite], None]] = [
-    *(Suite.torch, Suite.torch_start, Suite.decode16, Suite.decode8, Suite.decode4, Suite.narrow),
+    *(Suite.torch, Suite.torch_start, Suite.decode16, Suite.decode8, Suite.decode4),
+    *(Suite.narrow, Suite.perplexity),
     *(Suite.streamed, Suite.throttled, Suite.token, Suite.spilled, Suite.chains),
     *(Suite.forward, Suite.train, Suite.llama, Suite.convnet, Suite.science),
     *(Suite.start, Suite.calls, Suite.planning, Suite.replay, Suite.transfers, Suite.profiles),

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
 """One call of a hod.torch.jit function: from tensors to the store's values, and back."""
 
+import ctypes
 import errno
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -57,12 +59,18 @@ class Call:
     """All that it changes in the caller's objects happens in `_commit`, which can be repeated."""
 
     def __init__(self, compiled: Compiled, graph: Graph, inputs: Inputs, pool: Pool) -> None:
-        self.compiled, self._graph, self._inputs, self._pool = compiled, graph, inputs, pool
+        self.compiled, self.graph, self.inputs, self.pool = compiled, graph, inputs, pool
         self._program = compiled.program
         self._sources: list[Source] = [*inputs.sources, *self._program.captured]
         self.step = Step(pool._native())
         self._result: Any = None
-        self._keep = self._keep_assigned = self._committed = False
+        self._keep = self._keep_assigned = self._committed = self._has_assigned = False
+        self._seed: torch.Tensor | None = None
+
+    def has_changed_only_arguments(self) -> bool:
+        """After it has run: whether it wrote to its arguments' tensors at most."""
+        first = len(self.inputs.tensors) - len(self.graph.tensors)
+        return not self._has_assigned and all(x >= first for x in self.compiled.changed)
 
     def run(self, keep: bool, keep_assigned: bool) -> Any:
         self._keep, self._keep_assigned = keep, keep or keep_assigned
@@ -87,10 +95,10 @@ class Call:
             return 0
         if source.value and (source.key or not source.shared):
             return source.value
-        return _value_of(_values.make_leaf(self._pool, source, _values.pieces(source)), self._pool)
+        return _value_of(_values.make_leaf(self.pool, source, _values.pieces(source)), self.pool)
 
-    def _run_step(self) -> None:
-        traced, pool, plan = self._program.traced, self._pool, self.compiled.plan
+    def _arguments(self) -> Sequence[int]:
+        traced, pool = self._program.traced, self.pool
         writes, sources = traced.writes, self._sources
         values = [
             self._donate(sources[i])
@@ -100,20 +108,24 @@ class Call:
             else _plain.value_of(x)  # type: ignore[arg-type]
             for i in traced.parameters
         ]
-        seed = [traced.draw_seed()] if traced.random else []
-        values += [0] * len(seed)
+        if traced.random:
+            self._seed = traced.draw_seed()
+            values.append(0)
+        return values
 
-        def lend(parameter: int) -> DeviceBytes:
-            is_seed = parameter == len(traced.parameters)
-            tensor: Any = seed[0] if is_seed else sources[traced.parameters[parameter]]
-            return _plain.lend(tensor, self.compiled.gpu)
+    def _lend(self, parameter: int) -> DeviceBytes:
+        used = self._program.traced.parameters
+        tensor: Any = self._seed if parameter == len(used) else self._sources[used[parameter]]
+        return _plain.lend(tensor, self.compiled.gpu)
 
+    def _run_step(self) -> None:
+        plan, values, lend = self.compiled.plan, self._arguments(), self._lend
         try:
             self.step.run(plan, values, lend)
         except Error as error:
             if error.errno != errno.EAGAIN or not self.step.has_failed() or not self.step.cancel():
                 raise
-            self.step = Step(pool._native())
+            self.step = Step(self.pool._native())
             self.step.run(plan, values, lend, lend_all=True)
 
     def _recover(self) -> None:
@@ -131,44 +143,51 @@ class Call:
     def _write_back(self) -> None:
         """Cells come first, since their old values are gone and nothing here can fail."""
         for number, result in self.compiled.to_cells:
-            cell, node = self._inputs.cells[number]
-            cell.node, cell.pool = self._leaf(result, node.shape, node.dtype), self._pool
+            cell, node = self.inputs.cells[number]
+            cell.node, cell.pool = self._leaf(result, node.shape, node.dtype), self.pool
         for source, result in self.compiled.to_plain:
             tensor: Any = self._sources[source]
             _plain.fill(tensor, self.step.results[result], self.compiled.gpu)
         # So autograd notices if it has saved one.
-        tensors = map(self._inputs.tensors.__getitem__, self.compiled.changed)
+        tensors = map(self.inputs.tensors.__getitem__, self.compiled.changed)
         torch.autograd.graph.increment_version(list(tensors))
 
     def _outputs(self) -> list[torch.Tensor]:
         """Results go to the arguments' device, and what is assigned to that of the function's."""
-        assert self._graph.base
+        assert self.graph.base
         program, made = self._program, list[torch.Tensor]()
-        home = _gpu_of(self._graph.base.tensors)
+        home = _gpu_of(self.graph.base.tensors)
         assigned = (self._keep_assigned and not home, home)
-        returned = (self._keep, _gpu_of(self._graph.tensors) or home)
+        returned = (self._keep, _gpu_of(self.graph.tensors) or home)
         types = program.types[: len(program.types) - len(program.rewritten)]
         for number, (result, (shape, dtype)) in enumerate(zip(self.compiled.results, types)):
             keep, device = assigned if number < program.assigned else returned
             if keep:
-                made.append(Tensor(Alias(Cell(self._leaf(result, shape, dtype), self._pool))))
+                made.append(Tensor(Alias(Cell(self._leaf(result, shape, dtype), self.pool))))
             else:
                 tensor = torch.empty(shape, dtype=dtype, device=device or "cpu")
                 made.append(_plain.fill(tensor, self.step.results[result], self.compiled.gpu))
         return made
 
+    def _failure(self) -> int:
+        """The number of a check that failed in the step, or 0."""
+        number = ctypes.c_int32()
+        if (status := self._program.traced.status) is not None:
+            self.step.results[status].read_to(ctypes.addressof(number), 0, ctypes.sizeof(number))
+        return number.value
+
     def _commit(self) -> int:
-        """Returns the number of a check that failed in the step, or 0."""
-        program, status = self._program, self._program.traced.status
+        """Returns the failure."""
+        program = self._program
         self._write_back()
-        failure = 0 if status is None else self.step.results[status].read_bytes(0, 4).view("i4")[0]
-        if not failure:
-            resolve = program.resolver(self._graph, self._outputs())
+        if not (failure := self._failure()):
+            resolve = program.resolver(self.graph, self._outputs())
             if program.with_history:
-                sources = [x for x in self._inputs.tensors if x.requires_grad]
+                sources = [x for x in self.inputs.tensors if x.requires_grad]
                 _autograd.cut(list(map(resolve, program.with_history)), sources)
             assignments, self._result = program.play(resolve)
+            self._has_assigned = bool(assignments)
             for assignment in assignments:
                 _places.put(*assignment)
         self._committed = True
-        return int(failure)
+        return failure

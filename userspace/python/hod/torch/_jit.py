@@ -172,8 +172,11 @@ class Function(Opaque):
         site, compiled = self._find(args, kwargs)
         call = Call(compiled, site.graph, site.inputs, self.pool)
         result = call.run(self._keep_results, self._keeps_assigned or bool(site.inputs.cells))
-        self.last_run, self.last_plan = call.step.info(), compiled.plan
+        self._note(call)
         return result
+
+    def _note(self, call: Call) -> None:
+        self.last_run, self.last_plan = call.step.info(), call.compiled.plan
 
     def plan(self, /, *args: Any, **kwargs: Any) -> Plan:
         """The plan that such a call would run. Meta tensors may stand for values."""

@@ -81,7 +81,9 @@ class Recorder(TorchFunctionMode):
             with _internals.untraced():
                 draw = int(torch.randint(2**63 - 1, (), device="cpu"))
             reseeded = torch.initial_seed() != TRACING_SEED
-        self._contexts[node] = Context(self._origins.here(), *tf32_settings(), draw, reseeded)
+        self._contexts[node] = Context(
+            self._origins.here(), *tf32_settings(), draw, reseeded, on_gpu=self._gpu
+        )
 
     def _fake(self, like: Input, number: int) -> torch.Tensor:
         if like.strides is None:

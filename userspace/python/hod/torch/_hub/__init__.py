@@ -3,8 +3,8 @@
 
 `loading` runs the library's loader on tensors that take no memory. `modules` then makes each
 module's forward run in hod, in one pool, so the result keeps its class and all its methods.
-`generation`, `decoding` and `kv` give generate() a few fixed shapes, and `loop` quick steps.
-`traces` spares later processes the tracing.
+`generation`, `decoding` and `kv` give generate() a few fixed shapes, and `loop` and `shortcut`
+quick steps. `traces` spares later processes the tracing.
 """
 
 import difflib

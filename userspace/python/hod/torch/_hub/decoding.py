@@ -34,14 +34,14 @@ def is_plainly_causal(model: Any) -> bool:
     return "create_causal_mask" in vars(sys.modules[type(model.get_decoder()).__module__])
 
 
-def _halves(cache: Any) -> tuple[Any, Any]:
+def halves(cache: Any) -> tuple[Any, Any]:
     if isinstance(cache, EncoderDecoderCache):
         return cache.self_attention_cache, cache.cross_attention_cache
     return cache, None
 
 
 def can_store(model: Any, cache: Any) -> bool:
-    own, cross = _halves(cache)
+    own, cross = halves(cache)
     if not kv.can_store(own) or not (cross is None or kv.can_store(cross)):
         return False
     return has_fixed_shapes(model) or (bool(own.layers) and all(map(kv.is_recurrent, own.layers)))
@@ -116,6 +116,10 @@ def encode(model: Any, run: Callable[..., Any], arguments: Arguments) -> Any:
     return type(output)(**_Lengths(length, length).of(output))
 
 
+def mask_name(model: Any) -> str:
+    return "decoder_attention_mask" if model.config.is_encoder_decoder else "attention_mask"
+
+
 class _Call:
     """The arguments of one call of the decoder, which its methods pad."""
 
@@ -123,7 +127,7 @@ class _Call:
         self.model, self.arguments = model, dict(arguments)
         self.prefix = "decoder_" if model.config.is_encoder_decoder else ""
         self.limit = lengths.limit(model.config.get_text_config(decoder=True))
-        self.mask = self.prefix + "attention_mask"
+        self.mask = mask_name(model)
         self.logits: int | None = None
         self.encoded: int | None = None
         given = (self.arguments.get(self.prefix + x) for x in ("input_ids", "inputs_embeds"))
@@ -221,7 +225,7 @@ def step(
     made = kv.close(inner, own, sizes.new, sizes.capacity)
     if cross is None:
         return rest, field, made, []
-    return rest, field, made, kv.close(_halves(cache)[1], cross, sizes.encoded, sizes.encoded)
+    return rest, field, made, kv.close(halves(cache)[1], cross, sizes.encoded, sizes.encoded)
 
 
 def find_cache(arguments: Arguments) -> str | None:
@@ -258,7 +262,7 @@ def decode(
     """`run_step` is `step` without its first parameter, and `keep` moves a tensor to the store."""
     keyword, call = find_cache(arguments), _Call(model, arguments)
     cache = call.arguments.pop(keyword or "")
-    own, cross = _halves(cache)
+    own, cross = halves(cache)
     if call.tokens is None or (cross is not None and arguments.get("encoder_outputs") is None):
         raise Error(
             "a call with a cache needs the decoder's tokens, and an encoder's outputs\n"

@@ -13,10 +13,11 @@ from transformers.cache_utils import Cache, StaticCache
 
 from ..._errors import Error
 from .. import _jit, _tensor
-from .._call import Compiled
-from . import decoding, kv
+from .._call import Call, Compiled
+from . import decoding, kv, shortcut
 from .loop import Loop
 from .modules import Forward, Function, Method, Runner
+from .shortcut import Shortcut
 
 # The generate() that is running. Only its model's calls are padded, as their outputs are known.
 _loop: ContextVar[Loop | None] = ContextVar("loop", default=None)
@@ -98,13 +99,39 @@ class _Encoder(Forward):
 class _Step(Function):
     def _current_state(self, modules: Sequence[Any]) -> _jit.State:
         loop = _loop_of(self._module)
-        return (loop and loop.settled) or super()._current_state(modules)
+        return (loop and loop.settled()) or super()._current_state(modules)
 
     def _find(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[_jit.Site, Compiled]:
         site, compiled = super()._find(args, kwargs)
         if loop := _loop_of(self._module):
             loop.note(site.state, compiled)
         return site, compiled
+
+    def _note(self, call: Call) -> None:
+        super()._note(call)
+        if loop := _loop_of(self._module):
+            loop.end_step(call)
+
+    def decode(self, arguments: dict[str, Any], loop: Loop | None) -> Any:
+        steps = []
+
+        def run(*args: Any) -> Any:
+            steps.append(args)
+            return self(*args)
+
+        keep = functools.partial(_tensor.keep, pool=self.pool)
+        output = decoding.decode(self._module, run, keep, arguments, may_pad=bool(loop))
+        if loop and loop.call:
+            # A call holds its results, which the next step would have to move out of its way.
+            call, loop.call = loop.call, None
+            if shortcut.can_follow(steps[0], call, output) and loop.settled():
+                loop.shortcut = Shortcut(self._module, arguments, steps[0], call, output)
+        return output
+
+    def decode_quickly(self, arguments: dict[str, Any], way: Shortcut) -> Any:
+        if (output := way.step(arguments)) is not None:
+            super()._note(way.rerun)
+        return output
 
     def _count_cause(self, site: _jit.Site, signature: tuple[Any, ...], known: Any) -> None:
         """Its arguments are meant to have several shapes, so only other causes count."""
@@ -114,7 +141,7 @@ class _Step(Function):
 
 class _Decoder(Forward):
     @functools.cached_property
-    def _step(self) -> Function:
+    def _step(self) -> _Step:
         return _Step(decoding.step, self, keep_results=True)
 
     @functools.cached_property
@@ -122,18 +149,22 @@ class _Decoder(Forward):
         return inspect.signature(self.__wrapped__)
 
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
+        if (loop := _loop_of(self.module)) and loop.shortcut:
+            output = None if args else self._step.decode_quickly(kwargs, loop.shortcut)
+            if output is not None:
+                return output
+            loop.shortcut = None
         named = dict(**self._signature.bind_partial(*args).arguments, **kwargs) if args else kwargs
-        keyword, generating = decoding.find_cache(named), bool(_loop_of(self.module))
+        keyword = decoding.find_cache(named)
         if keyword and decoding.can_store(self.module, named[keyword]):
-            return self._decode(named, generating)
-        if generating and not keyword and named.get("use_cache") is False:
+            return self._decode(named, loop)
+        if loop and not keyword and named.get("use_cache") is False:
             return decoding.decode_without_cache(self.module, super().run, named)
         return super().run(*args, **kwargs)
 
-    def _decode(self, arguments: dict[str, Any], may_pad: bool) -> Any:
-        keep = functools.partial(_tensor.keep, pool=self.runner.pool)
+    def _decode(self, arguments: dict[str, Any], loop: Loop | None) -> Any:
         try:
-            return decoding.decode(self.module, self._step, keep, arguments, may_pad)
+            return self._step.decode(arguments, loop)
         except Error as error:
             if error.errno != errno.ENOTSUP:
                 raise

@@ -156,12 +156,16 @@ def _window(layer: Any) -> int | None:
     return getattr(layer, "window" if isinstance(layer, StoredLayer) else "sliding_window", None)
 
 
-def forgotten(cache: Any) -> int:
-    """How many of the first positions every layer of the library's cache would have dropped."""
+def window(cache: Any) -> int | None:
+    """The widest, if every layer of the library's cache would have one."""
     windows = [_window(x) for x in cache.layers if is_attention(x)]
-    if not (windows and all(windows)):
-        return 0
-    return max(length(cache) + 1 - max(filter(None, windows)), 0)
+    return max(filter(None, windows)) if windows and all(windows) else None
+
+
+def forgotten(cache: Any) -> int:
+    """How many of the first positions all those layers would have dropped."""
+    widest = window(cache)
+    return max(length(cache) + 1 - widest, 0) if widest else 0
 
 
 def _adopt(layer: Any) -> StoredLayer:

@@ -3,7 +3,8 @@
 
 That test looks at every attribute of every module, and takes a good part of a small model's token.
 But where only the library's usual loop runs between the steps, nothing but a step can change the
-model. So once a step is seen to have changed nothing, the same step needs no further test.
+model. So after a step that is known to change nothing, the next needs no test, and may take a
+shortcut.
 """
 
 from collections.abc import Iterable
@@ -14,8 +15,9 @@ import torch
 from transformers import DynamicCache, GenerationConfig, GenerationMixin, TextStreamer
 
 from .. import _code
-from .._call import Compiled
+from .._call import Call, Compiled
 from .._jit import State
+from .shortcut import Shortcut
 
 _DATA = (type(None), bool, int, float, torch.Tensor, GenerationConfig, DynamicCache)
 _METHODS = "generate", "prepare_inputs_for_generation", "_update_model_kwargs_for_generation"
@@ -35,13 +37,15 @@ def _is_data(value: object) -> bool:
 
 
 class Loop:
-    """One call of generate(). `settled` is the model's state, once that needs no more tests."""
+    """One call of generate(). `call` is its latest step, until somebody takes that."""
 
     def __init__(self, model: Any, arguments: Iterable[object]) -> None:
         self.model = model
-        self.settled: State | None = None
-        self._latest: tuple[object, ...] = ()
-        self._is_usual = False
+        self.call: Call | None = None
+        self.shortcut: Shortcut | None = None
+        self._latest: tuple[Any, ...] = ()
+        self._judged: State | None = None
+        self._is_usual = self._has_settled = False
         self._may_be_usual = (
             all(getattr(type(model), x, None) is getattr(GenerationMixin, x) for x in _METHODS)
             and not vars(model).keys() & _METHODS[1:]
@@ -55,9 +59,18 @@ class Loop:
     def note(self, state: State, compiled: Compiled) -> None:
         """Before each step. If it finds all as the last one did, that has changed nothing."""
         latest, self._latest = self._latest, (state, state.inputs[0], compiled)
-        if latest != self._latest:
-            self.settled = None
-        elif self._is_usual and not self.settled:
+        self._has_settled = latest == self._latest
+
+    def end_step(self, call: Call) -> None:
+        self.call = call
+        self._has_settled |= call.has_changed_only_arguments()
+
+    def settled(self) -> State | None:
+        """The model's state, if that needs no test before the next step."""
+        if not (self._has_settled and self._is_usual):
+            return None
+        state: State = self._latest[0]
+        if state is not self._judged:
             functions = (x for x in state.graph.objects if type(x) is FunctionType)
-            self._is_usual = not any(map(_is_users, functions))
-            self.settled = state if self._is_usual else None
+            self._is_usual, self._judged = not any(map(_is_users, functions)), state
+        return state if self._is_usual else None

@@ -22,7 +22,7 @@ from ..._errors import Error, warn
 from ..._options import StrPath
 from ..._plan import Plan
 from .. import _jit
-from .._call import Compiled
+from .._call import Call, Compiled
 from .._graph import Opaque
 from .._program import Program
 from .traces import Traces
@@ -66,10 +66,9 @@ class Function(_jit.Function):
         method = types.MethodType(function, forward.module)
         super().__init__(method, runner.options, runner.pool, keep_results, runner.folder, traces)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        result = super().__call__(*args, **kwargs)
+    def _note(self, call: Call) -> None:
+        super()._note(call)
         self._runner.last_plan, self._runner.last_run = self.last_plan, self.last_run
-        return result
 
     def _record(self, site: _jit.Site) -> Program:
         # Where memory is short, the tracer and the planner get that of the last plan.

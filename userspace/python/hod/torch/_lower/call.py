@@ -89,6 +89,7 @@ class Context:
     draw: int = 0
     reseeded: bool = False
     sharing: Sharing = Sharing.NONE
+    on_gpu: bool = False
 
 
 @dataclass

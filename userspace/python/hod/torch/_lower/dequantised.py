@@ -5,8 +5,10 @@ import functools
 
 import torch
 
+from . import ops
+from .call import Call, rule
 from .gather import take
-from .value import Value
+from .value import Value, apply
 
 _MOVES = ("concatenate", "reshape", "transpose")
 # Each row of their results comes from the same row of their operands.
@@ -15,6 +17,22 @@ _BY_ROWS = ("and", "convert", "multiply", "shift-right-logical", "subtract")
 _DEEPEST = 24
 # Up to so many rows, a product is bound by its weights and not by the arithmetic.
 _FEW_ROWS = 32
+# Up to so many, the CPU multiplies bytes faster than floats; and so many share a power of two.
+_ROWS_OF_BYTES, _WORD = 4, 8
+_EXPONENT_BITS, _LEAST_EXPONENT = 0xFF << 23, 32 << 23
+
+
+class _CoarseScales(Value):
+    """Those of weights that are so coarse that their user accepts activations of 8 bits."""
+
+    __slots__ = ()
+
+
+@rule("hod::coarse_scales")
+def coarse_scales(call: Call, scales: Value) -> Value:
+    if call.context.on_gpu:
+        return scales
+    return _CoarseScales("convert", [scales], torch.float32, scales.shape)
 
 
 def _with(x: Value, operands: list[Value], shape: tuple[int, ...], dtype: torch.dtype) -> Value:
@@ -79,3 +97,29 @@ def factors(x: Value, weight: Value) -> tuple[Value, Value]:
     if is_narrow and x.rank == 2 and x.shape[0] <= _FEW_ROWS and (exact := _unrounded(weight)):
         return x.to(torch.float32), exact
     return x, weight
+
+
+def _is_coarse(weight: Value) -> bool:
+    """Whether it is a linear layer's, with such scales along the sum."""
+    if weight.opcode != "transpose":
+        return False
+    x = weight.operands[0]
+    while x.opcode in ("convert", "reshape"):
+        x = x.operands[0]
+    if x.opcode != "multiply":
+        return False
+    x = x.operands[1]
+    while x.opcode in ("broadcast", "reshape"):
+        x = x.operands[0]
+    return type(x) is _CoarseScales
+
+
+def activations(x: Value, weight: Value) -> Value:
+    """For coarse weights, each eight become multiples of one power of two, up to 127 times it."""
+    if x.rank != 2 or x.shape[0] > _ROWS_OF_BYTES or x.shape[1] % _WORD or not _is_coarse(weight):
+        return x
+    words = x.to(torch.float32).reshape((x.size // _WORD, _WORD))
+    exponents = ops.reduce(words.bitcast(torch.int32) & _EXPONENT_BITS, "maximum", [1], keep=True)
+    unit = ops.maximum(exponents, _LEAST_EXPONENT).bitcast(torch.float32) * (1 / 64)
+    multiples = ops.clamp(apply("round-nearest-even", words / unit), -127, 127)
+    return (multiples * unit).reshape(x.shape).to(x.dtype)

@@ -142,7 +142,9 @@ def _digest(value: object) -> str:
 
 def _dequantised(copy: Mapping[str, Node], leaf: Leaf, bits: int) -> Node:
     codes, scales = copy[f"{leaf.key}.codes"], copy[f"{leaf.key}.scales"]
-    codes, zero = (codes, 0) if bits == 8 else (steps.unpacked(codes, 4), 8)
+    zero = 0
+    if bits == 4:
+        codes, scales, zero = steps.unpacked(codes, 4), steps.coarse(scales), 8
     return _values.copied(steps.scaled(codes, scales, (1, BLOCK), zero), leaf.dtype)
 
 

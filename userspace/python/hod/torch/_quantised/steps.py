@@ -128,6 +128,23 @@ def scaled(codes: Node, scales: Node, block: Block, zeros: Node | int = 0) -> No
     return _node(_scale, codes.shape, torch.float32, codes, scales, zeros, block)
 
 
+# To eager PyTorch it is a cast. _lower/dequantised.py says what it allows a product to do.
+torch.library.define("hod::coarse_scales", "(Tensor scales) -> Tensor")
+torch.library.impl(
+    "hod::coarse_scales", "CompositeExplicitAutograd", lambda x: x.to(torch.float32, copy=True)
+)
+
+
+@batched
+def _mark_coarse(scales: torch.Tensor) -> torch.Tensor:
+    return torch.ops.hod.coarse_scales(scales)  # type: ignore[no-any-return]
+
+
+def coarse(scales: Node) -> Node:
+    """Scales of 16 bits, whose weights may meet activations that are rounded to 8 bits."""
+    return _node(_mark_coarse, scales.shape, torch.float32, scales)
+
+
 @batched
 def _transpose(x: torch.Tensor) -> torch.Tensor:
     return x.mT

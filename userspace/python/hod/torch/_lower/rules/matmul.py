@@ -24,6 +24,7 @@ def _product(call: Call, x: Value, y: Value, dtype: torch.dtype) -> Value:
     if x.rank == 3:
         return batched_product(x, y, dtype, tf32)
     x, y = dequantised.factors(x, y)
+    x = dequantised.activations(x, y)
     return einsum(_SPECS[x.rank, y.rank], x, y, _holding(dtype, x), tf32)
 
 
