@@ -254,6 +254,24 @@ def gradients_of_three_convolutions(layers, x):
     return denoiser_gradients(layers, x)
 
 
+def pooled_gradients(layers, x):
+    def loss(layers):
+        y = x
+        for w, bias in layers:
+            y = nn.relu(convolve(y, w) + bias)
+        return nn.logsumexp(y.mean((1, 2)))
+
+    return jax.value_and_grad(loss)(layers)
+
+
+def contrastive_loss(a, b):
+    def loss(a, b):
+        scores, pairs = a @ b.T, jnp.arange(len(a))
+        return -sum(nn.log_softmax(scores, axis)[pairs, pairs].mean() for axis in (0, 1))
+
+    return jax.value_and_grad(loss, (0, 1))(a, b)
+
+
 @case(256 * KIB, normal(1, 301, 200, 2), passes=6)
 def overlapping_pools_and_their_gradient(x):
     def pool(x):
@@ -285,6 +303,21 @@ def test_agrees_and_moves_little(hod, function, args, budget, passes, tolerance)
     assert report["split_operations"]
     assert report["device_bytes"] <= budget < report["resident_bytes"] / 2
     assert report["to_device_bytes"] + report["from_device_bytes"] <= passes * needed
+
+
+def test_what_precedes_a_global_pool_is_computed_again(hod):
+    """That pays only with several threads."""
+    args = filters(normal, 2, 8, 8), normal(1, 4096, 16, 2)
+    actual, report = run(hod, pooled_gradients, args, MIB, "--threads=8")
+    expect(actual, pooled_gradients, args, 1e-3)
+    assert report["to_device_bytes"] + report["from_device_bytes"] <= 3 * args[1].nbytes
+
+
+def test_a_two_sided_softmax_is_computed_again(hod, tmp_path):
+    args = normal(600, 8), normal(600, 8)
+    actual, _ = run(hod, contrastive_loss, args, 512 * KIB, "--dump-passes", tmp_path)
+    expect(actual, contrastive_loss, args, 1e-4)
+    assert ".again" in (tmp_path / "plan.txt").read_text()
 
 
 def test_no_split_keeps_every_bit(hod):
@@ -425,6 +458,12 @@ REAL_SIZES = {
         [filters(shape, 3, 64, 64, 64, 3), shape(2, 1024, 1024, 3)],
         *("cpu", "256MiB", 64),
     ),
+    "global_pool": (
+        pooled_gradients,
+        [filters(shape, 3, 32, 32), shape(1, 2048, 2048, 3)],
+        *("h100", "256MiB", 128),
+    ),
+    "contrastive_loss": (contrastive_loss, [shape(16384, 128)] * 2, "h100", "256MiB", 64),
     "graph_messages": (
         lambda w, x, senders, to: jax.ops.segment_sum((x @ w)[senders], to, 20000),
         [shape(64, 64), shape(20000, 64), *[shape(200000, dtype="i4")] * 2],

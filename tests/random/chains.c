@@ -264,7 +264,7 @@ void step_stencils(struct scope *s)
 			       4,
 			       { chance(s, 80) ? 1 : 2, between(s, 8, 60), between(s, 2, 6),
 				 between(s, 1, 3) } };
-	struct value *x;
+	struct value *x, *inner = NULL;
 
 	if (!fits(s, image))
 		return;
@@ -276,10 +276,16 @@ void step_stencils(struct scope *s)
 			keep(s, filter_gradient(s, x, y));
 		if (chance(s, 20))
 			keep(s, reduce(s, "add", y, chance(s, 50) ? 7 : 15));
+		inner = x;
 		x = same_shape(x->shape, y->shape) && chance(s, 30) ? binary(s, "add", x, y) : y;
 		if (chance(s, 15))
 			keep(s, x);
 	}
+	/* Behind a global pool the inner image, which has a halo, is needed again. */
+	if (chance(s, 30))
+		x = filter_gradient(s, inner,
+				    binary(s, "add", x,
+					   broadcast(s, reduce(s, "add", x, 15), x->shape, NULL)));
 	keep(s, x);
 }
 

@@ -136,7 +136,7 @@ static int chain_seed(struct hod_chainer *c, struct seed seed, int depth, struct
 		operand++;
 	c->trial = hod_arena_child(c->arena);
 	c->work -= spare;
-	found = hod_chain_grow(c, seed.op, operand, &chain);
+	found = hod_chain_grow(c, seed.op, operand, seed.repeats < MOST_REPEATS, &chain);
 	c->work += spare;
 	if (found) {
 		c->gain += c->first_own ? 0 : chain.gain * c->trips;

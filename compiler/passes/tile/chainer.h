@@ -208,8 +208,11 @@ void hod_chain_price(struct hod_chainer *c, struct hod_tile_chain *chain, bool f
 /* grow.c */
 /* Adds @op and what must run between the members, and surveys. If that fails, @chain is spoilt. */
 bool hod_chain_join(struct hod_chainer *c, struct hod_tile_chain *chain, struct hod_op *op);
-/* The best chain around operand @operand of @seed. False if none gains anything. */
-bool hod_chain_grow(struct hod_chainer *c, struct hod_op *seed, int operand,
+/*
+ * The best chain around operand @operand of @seed. False if none gains anything. If @may_repeat, it
+ * may be complete only after hod_chain_repeat().
+ */
+bool hod_chain_grow(struct hod_chainer *c, struct hod_op *seed, int operand, bool may_repeat,
 		    struct hod_tile_chain *best);
 
 /* repeat.c */
@@ -219,6 +222,8 @@ bool hod_chain_grow(struct hod_chainer *c, struct hod_op *seed, int operand,
  */
 void hod_chain_repeat(struct hod_chainer *c, const struct hod_tile_chain *chain,
 		      struct hod_sequence *after, struct hod_sequence *repeats);
+/* Whether that would be done, and leave @chain complete. */
+bool hod_chain_can_repeat(struct hod_chainer *c, struct hod_tile_chain *chain);
 
 /* skip.c */
 /* Whether @op is a map that has the indices of its columns, and of rows enough for two stairs. */

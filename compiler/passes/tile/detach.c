@@ -34,33 +34,19 @@ static struct hod_op *feeder_of(const struct hod_chainer *c, const struct hod_op
 	return totals && totals < hod_op_outputs(map) ? map : NULL;
 }
 
-static bool has_reduction(const struct hod_op *map)
-{
-	for (int i = 0; i < map->expr.count; i++)
-		if (map->expr.nodes[i].kind == HOD_NODE_REDUCE)
-			return true;
-	return false;
-}
-
 /* @map with only its @totals, or only its other results. */
 static struct hod_op *part_of(struct hod_chainer *c, const struct hod_op *map, int64_t features,
 			      bool totals)
 {
 	struct hod_arena *arena = c->program->arena;
-	int *added = hod_formula_table(c->trial, map->expr.count);
 	struct hod_op *part = hod_op_clone(arena, map);
-	const struct hod_node *nodes = map->expr.nodes;
-	struct hod_formula formula = { 0 };
+	uint32_t kept = 0;
 
-	for (int i = 0; i < map->expr.count; i++)
-		if (nodes[i].kind == HOD_NODE_OUTPUT &&
-		    is_total(map, &map->operands[nodes[i].detail], features) == totals)
-			hod_formula_import(arena, &formula, nodes, map->operands, i, added);
-	hod_formula_install(arena, &formula, part);
+	for (int i = 0; i < hod_op_outputs(map); i++)
+		kept |= (uint32_t)(is_total(map, &map->operands[i], features) == totals) << i;
+	hod_map_keep_results(arena, part, kept);
 	if (totals)
 		part->origin = hod_helper_origin(c->program, map, "totals");
-	else if (!has_reduction(part))
-		part->reduced = 0;
 	hod_chainer_count(c, part, 1);
 	return part;
 }

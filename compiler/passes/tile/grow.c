@@ -19,6 +19,12 @@ struct window {
 	int end;
 };
 
+/* The best chain so far that is @complete, and the best of the others, which has readers @outside. */
+struct finds {
+	struct hod_tile_chain complete;
+	struct hod_tile_chain outside;
+};
+
 static struct window window_around(const struct hod_chainer *c, int first, int last)
 {
 	return (struct window){ (int)hod_max(first - NEIGHBOURHOOD, 0),
@@ -118,7 +124,7 @@ static bool try_neighbour(struct hod_chainer *c, struct hod_tile_chain *chain, s
 }
 
 static void grow(struct hod_chainer *c, struct hod_tile_chain *chain, bool at_a_loss,
-		 struct hod_tile_chain *best)
+		 struct finds *finds)
 {
 	for (bool grew = hod_chain_survey(c, chain); grew;) {
 		struct window window = window_around(c, chain->sources[0]->id,
@@ -127,11 +133,13 @@ static void grow(struct hod_chainer *c, struct hod_tile_chain *chain, bool at_a_
 		grew = false;
 		for (int id = window.first; id < window.end && c->work > 0; id++) {
 			struct hod_op *op = c->sequence->items[id];
+			struct hod_tile_chain *best;
 
 			if (!is_neighbour(c, chain, op) || !try_neighbour(c, chain, op, at_a_loss))
 				continue;
 			grew = true;
-			if (chain->gain > best->gain && hod_chain_is_complete(c))
+			best = hod_chain_is_complete(c) ? &finds->complete : &finds->outside;
+			if (chain->gain > best->gain)
 				*best = *chain;
 		}
 	}
@@ -206,7 +214,8 @@ static struct boundaries boundaries_of(const struct hod_chainer *c, const struct
 }
 
 /* A tile that is cut again with halos must hold all readers of what has one, however small. */
-static void take_small_readers(struct hod_chainer *c, struct hod_tile_chain *best)
+static void take_small_readers(struct hod_chainer *c, struct hod_tile_chain *best,
+			       struct finds *finds)
 {
 	struct hod_tile_chain chain = *best;
 	int64_t least = best->least;
@@ -216,17 +225,30 @@ static void take_small_readers(struct hod_chainer *c, struct hod_tile_chain *bes
 		has_windows |= chain.sources[i]->n_window;
 	chain.least = 1;
 	if (has_windows && chain.tile == 1)
-		grow(c, &chain, false, best);
+		grow(c, &chain, false, finds);
 	best->least = least;
 }
 
-bool hod_chain_grow(struct hod_chainer *c, struct hod_op *seed, int operand,
+/* A value with a halo cannot be stored, but its other readers may be given a copy of their own. */
+static const struct hod_tile_chain *choose(struct hod_chainer *c, struct finds *finds,
+					   bool may_repeat)
+{
+	struct hod_tile_chain *outside = &finds->outside;
+
+	if (finds->complete.gain > 0)
+		take_small_readers(c, &finds->complete, finds);
+	if (may_repeat && outside->gain > finds->complete.gain && hod_chain_can_repeat(c, outside))
+		return outside;
+	return &finds->complete;
+}
+
+bool hod_chain_grow(struct hod_chainer *c, struct hod_op *seed, int operand, bool may_repeat,
 		    struct hod_tile_chain *best)
 {
 	int buffer = seed->operands[operand].buffer;
 	struct boundaries boundaries = boundaries_of(c, seed, buffer);
+	struct finds finds = { 0 };
 
-	best->gain = 0;
 	for (int outer = 0; outer < boundaries.count; outer++) {
 		for (int inner = outer + 1; inner < boundaries.count; inner++) {
 			int64_t round = boundaries.items[outer], slab = boundaries.items[inner];
@@ -242,11 +264,10 @@ bool hod_chain_grow(struct hod_chainer *c, struct hod_op *seed, int operand,
 			if (round % slab || !hod_chain_find_axis(c, &chain, 0, operand, slab))
 				continue;
 			/* A buffer vanishes only when its last reader joins, so losses may pay. */
-			grow(c, &chain, false, best);
-			grow(c, &chain, true, best);
+			grow(c, &chain, false, &finds);
+			grow(c, &chain, true, &finds);
 		}
 	}
-	if (best->gain > 0)
-		take_small_readers(c, best);
+	*best = *choose(c, &finds, may_repeat);
 	return best->gain > 0;
 }

@@ -68,6 +68,31 @@ struct hod_op *hod_new_assignment(struct hod_program *program, const struct hod_
 	return hod_new_helper(program, op, suffix, &formula, repeated);
 }
 
+static bool still_reduces(const struct hod_op *map)
+{
+	for (int i = 0; i < map->expr.count; i++)
+		if (map->expr.nodes[i].kind == HOD_NODE_REDUCE)
+			return true;
+	for (int i = 0; i < hod_op_outputs(map); i++)
+		if (hod_view_distinct(&map->operands[i]) < hod_view_elements(&map->operands[i]))
+			return true;
+	return false;
+}
+
+void hod_map_keep_results(struct hod_arena *arena, struct hod_op *map, uint32_t kept)
+{
+	int *added = hod_formula_table(arena, map->expr.count);
+	const struct hod_node *nodes = map->expr.nodes;
+	struct hod_formula formula = { 0 };
+
+	for (int i = 0; i < map->expr.count; i++)
+		if (nodes[i].kind == HOD_NODE_OUTPUT && kept >> nodes[i].detail & 1)
+			hod_formula_import(arena, &formula, nodes, map->operands, i, added);
+	hod_formula_install(arena, &formula, map);
+	if (!still_reduces(map))
+		map->reduced = 0;
+}
+
 bool hod_op_reads(const struct hod_op *op, int buffer)
 {
 	hod_for_each_operand(view, op)

@@ -28,6 +28,9 @@ struct hod_op *hod_new_assignment(struct hod_program *program, const struct hod_
 				  const char *suffix, const struct hod_view *to,
 				  const struct hod_view *from);
 
+/* Leaves @map only the results whose bits are set in @kept, and what those need. */
+void hod_map_keep_results(struct hod_arena *arena, struct hod_op *map, uint32_t kept);
+
 /* Whether an operand of @op reads @buffer. */
 bool hod_op_reads(const struct hod_op *op, int buffer);
 

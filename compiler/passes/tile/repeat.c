@@ -4,6 +4,7 @@
  * pass, say. They get copies of the kernels that made it, and then form a chain with those.
  */
 #include "compiler/passes/tile/chainer.h"
+#include "compiler/passes/tile/helper.h"
 
 /**
  * struct slice - The part of a chain that runs again.
@@ -113,7 +114,8 @@ static bool take_member(struct slice *slice, int index)
 
 		if (hod_view_writes(view) ||
 		    (shared && is_made_here(slice->c, shared) &&
-		     hod_chainer_size(slice->c, view->buffer) >= slice->chain->least))
+		     (shared->margin ||
+		      hod_chainer_size(slice->c, view->buffer) >= slice->chain->least)))
 			slice->copies[index_of(slice, view->buffer)] = 1;
 	}
 	return true;
@@ -167,6 +169,25 @@ static void rename_operands(struct slice *slice, struct hod_op *op, bool only_es
 	}
 }
 
+static bool is_read_again(struct slice *slice, int buffer)
+{
+	for (int i = 0; i < slice->chain->count; i++)
+		if (slice->repeats[i] && hod_op_reads(slice->chain->sources[i], buffer))
+			return true;
+	return slice->escapes[index_of(slice, buffer)];
+}
+
+/* A total that nothing reads would cost time, and keep @map from making a halo. */
+static void drop_unread_results(struct slice *slice, struct hod_op *map)
+{
+	uint32_t kept = 0;
+
+	for (int i = 0; i < hod_op_outputs(map); i++)
+		kept |= (uint32_t)is_read_again(slice, map->operands[i].buffer) << i;
+	if (kept && __builtin_popcount(kept) < hod_op_outputs(map))
+		hod_map_keep_results(slice->c->program->arena, map, kept);
+}
+
 static struct hod_sequence new_repeats(struct slice *slice)
 {
 	struct hod_chainer *c = slice->c;
@@ -189,6 +210,8 @@ static struct hod_sequence new_repeats(struct slice *slice)
 			continue;
 		twin = hod_op_clone(program->arena, slice->chain->sources[i]);
 		twin->origin = hod_derive_origin(program, twin->origin, "again", 1);
+		if (twin->kind == HOD_OP_MAP)
+			drop_unread_results(slice, twin);
 		rename_operands(slice, twin, false);
 		hod_vec_push(c->arena, &ops, twin);
 	}
@@ -218,22 +241,68 @@ static void insert_repeats(struct slice *slice, struct hod_sequence *repeats)
 	*slice->after = joined;
 }
 
-void hod_chain_repeat(struct hod_chainer *c, const struct hod_tile_chain *chain,
-		      struct hod_sequence *after, struct hod_sequence *repeats)
+/* Whether the chain has a result for which it must still run where it is. */
+static bool has_other_result(const struct slice *slice)
 {
-	struct slice slice = { .c = c, .chain = chain, .after = after, .at = after->count };
-	double saved = find_escapes(&slice), cost;
+	for (int i = 0; i < slice->c->n_shared; i++)
+		if (slice->c->shared[i].writes && !slice->c->shared[i].local && !slice->escapes[i])
+			return true;
+	return false;
+}
+
+/* Makes the survey say which buffers will be local once the repeats stand behind the chain. */
+static void foresee_locals(struct slice *slice)
+{
+	struct hod_chainer *c = slice->c;
+
+	for (int i = 0; i < c->n_shared; i++)
+		c->shared[i].local |= slice->escapes[i] && c->shared[i].slab;
+	for (int i = 0; i < slice->chain->count; i++) {
+		hod_for_each_operand(view, slice->chain->sources[i]) {
+			int index = index_of(slice, view->buffer);
+
+			if (slice->repeats[i] && index != HOD_NONE && !slice->copies[index])
+				c->shared[index].local = false;
+		}
+	}
+}
+
+/* Whether some repeats pay, and leave the chain complete. The chain must then be surveyed again. */
+static bool find_slice(struct slice *slice)
+{
+	double saved = find_escapes(slice), cost;
 	int count = 0;
 
 	for (int before = -1; before < count;) {
 		before = count;
-		for (int i = chain->count - 1; i >= 0; i--)
-			count += take_member(&slice, i);
+		for (int i = slice->chain->count - 1; i >= 0; i--)
+			count += take_member(slice, i);
 	}
-	/* To repeat all of a chain would only move it, and the copy would be moved again. */
-	if (!count || count == chain->count)
-		return;
-	cost = cost_of(&slice);
-	if (cost >= 0 && cost < saved)
+	/* To repeat all that a chain is for would only move it, and the copy would move again. */
+	if (!count || (count == slice->chain->count && !has_other_result(slice)))
+		return false;
+	/* Chains that store the values are then the rival, and hide their transfers behind compute. */
+	if (count == slice->chain->count || !hod_chain_is_complete(slice->c))
+		saved /= HOD_OVERSIZE_WORTH;
+	cost = cost_of(slice);
+	foresee_locals(slice);
+	return cost >= 0 && cost < saved && hod_chain_is_complete(slice->c);
+}
+
+bool hod_chain_can_repeat(struct hod_chainer *c, struct hod_tile_chain *chain)
+{
+	struct hod_sequence before = { 0 }, after = { 0 };
+
+	hod_chain_part(c, chain, &before, &after);
+	hod_chain_survey(c, chain);
+	return find_slice(&(struct slice){ c, chain, &after, .at = after.count });
+}
+
+void hod_chain_repeat(struct hod_chainer *c, const struct hod_tile_chain *chain,
+		      struct hod_sequence *after, struct hod_sequence *repeats)
+{
+	struct slice slice = { c, chain, after, .at = after->count };
+
+	if (find_slice(&slice))
 		insert_repeats(&slice, repeats);
 }
