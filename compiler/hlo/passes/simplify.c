@@ -2,6 +2,7 @@
 #include "compiler/hlo/arith.h"
 #include "compiler/hlo/passes/passes.h"
 #include "compiler/hlo/passes/fold.h"
+#include "compiler/hlo/passes/unpool.h"
 
 /* A shorter list of positions makes no mask that is worth skipping. */
 #define LEAST_POSITIONS 256
@@ -191,6 +192,8 @@ static struct hlo_instr *simplify(struct hlo_builder *builder, struct hlo_instr 
 		return simplify_gather(builder, instr);
 	case HLO_PAD:
 		return simplify_pad(instr);
+	case HLO_REDUCE_WINDOW:
+		return hlo_unpool(builder, instr);
 	case HLO_GET_TUPLE_ELEMENT:
 		if (hlo_operand(instr, 0)->opcode != HLO_TUPLE)
 			return instr;
