@@ -45,6 +45,11 @@ class Value(int):
     def drop(self) -> None:
         _native.quick().hod_store_drop(store(), self)
 
+    def wait(self) -> None:
+        """Returns once it is computed, or raises what a read would."""
+        if _native.quick().hod_store_get_state(store(), self) != _READY:
+            self.read_bytes(0, 0)
+
     def read_bytes(self, offset: int, size: int) -> NDArray[np.uint8]:
         memory = np.empty(size + _ALIGNMENT, np.uint8)
         address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))

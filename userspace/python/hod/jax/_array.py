@@ -133,7 +133,7 @@ class Array(jax.Array):
         return self._layout.seen_by_jax()
 
     def block_until_ready(self) -> "Array":
-        self._stored.read_bytes(0, 0)
+        self._stored.wait()
         return self
 
     def copy_to_host_async(self) -> None:
