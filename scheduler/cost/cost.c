@@ -24,6 +24,7 @@
 /* A CPU takes short strides and transposes with shuffles, but each short row of a gather apart. */
 #define CPU_SHUFFLED_WEIGHT 3.0
 #define CPU_TRANSPOSED_WEIGHT 7.0
+#define CPU_CONSTANT_DIVISOR 2.0
 #define CPU_SHORT_STRIDE 4
 #define CPU_SHORT_ROW 16
 /* What a step of a combiner costs when its operands are gathered from windows. */
@@ -149,16 +150,27 @@ static double access_weight(const struct hod_op *map, const struct hod_view *vie
 		       CPU_TRANSPOSED_WEIGHT;
 }
 
-/* A CPU divides 32-bit integers as vectors of f64, and its tanh of f64 is a library's. */
-static double map_node_weight(const struct hod_node *node, bool on_cpu)
+/* A CPU divides 32-bit integers as vectors of f64, or multiplies, and has own loops for some functions. */
+static double map_node_weight(const struct hod_expr *expr, const struct hod_node *node, bool on_cpu)
 {
 	bool divides = node->op == HOD_DIVIDE || node->op == HOD_REMAINDER;
 
-	if (!on_cpu || node->kind != HOD_NODE_APPLY)
+	if (!on_cpu || node->kind != HOD_NODE_APPLY || hod_type_size(node->type) == 8)
 		return node_weight(node);
-	if (divides && hod_type_is_integer(node->type) && hod_type_size(node->type) < 8)
-		return SCALAR_WEIGHT;
-	return node_weight(node) * (node->op == HOD_TANH && node->type == HOD_F64 ? 3 : 1);
+	if (divides && hod_type_is_integer(node->type))
+		return expr->nodes[node->args[1]].kind == HOD_NODE_CONSTANT ? CPU_CONSTANT_DIVISOR :
+									      SCALAR_WEIGHT;
+	return node->op == HOD_REMAINDER || node->op == HOD_ATAN2 ? SCALAR_WEIGHT :
+								    node_weight(node);
+}
+
+/* A CPU's vector holds four times as many lanes if all of a map's types take one byte. */
+static double lane_share(const struct hod_op *map, bool on_cpu)
+{
+	for (int i = 0; i < map->expr.count; i++)
+		if (hod_type_size(map->expr.nodes[i].type) > 1)
+			return 1;
+	return on_cpu ? 0.25 : 1;
 }
 
 static double map_work(const struct hod_op *map, bool on_cpu)
@@ -177,9 +189,10 @@ static double map_work(const struct hod_op *map, bool on_cpu)
 				  map->reduced);
 		for (int a = 0; a < hod_node_arity(node); a++)
 			varies |= in_row[node->args[a]];
-		*(varies ? &per_point : &per_row) += map_node_weight(node, on_cpu);
+		*(varies ? &per_point : &per_row) += map_node_weight(&map->expr, node, on_cpu);
 		in_row[i] = varies && node->kind != HOD_NODE_REDUCE;
 	}
+	per_point *= lane_share(map, on_cpu);
 	if (space->rank)
 		per_point *= 1 + ROW_OVERHEAD / (double)space->dims[space->rank - 1];
 	hod_for_each_operand(view, map)

@@ -8,18 +8,19 @@
 #include "compiler/program/convolution.h"
 
 #define SEARCHED_ELEMENT 6.0
-#define SEARCH_RESULT 40.0
+#define SEARCH_RESULT 8.0
 /* A scatter finds each row's place, and then runs a scalar loop or a whole map on it. */
-#define SCALAR_PLACE 25.0
-#define SCALAR_UPDATE 12.0
+#define SCALAR_PLACE 12.0
+#define SCALAR_UPDATE 3.0
 #define MAPPED_PLACE 1000.0
 #define SHORT_UPDATE 48
-#define SORTED_ROW 5000.0
+#define SORTED_ROW 500.0
 #define MERGE_STEP 70.0
 #define SKIPPED_CANDIDATE 18.0
 #define HEAP_STEP 50.0
 /* The share of the general figure that is left where whole vectors of windows are adjacent. */
 #define ADJACENT_WINDOWS 0.4
+#define SHORT_WINDOW 8
 /* Copying an element to or from a plane, or into a patch that few features use. */
 #define COPIED_IN_ROWS 4.0
 #define COPIED_ALONE 20.0
@@ -79,7 +80,9 @@ static bool has_adjacent_windows(const struct hod_op *op)
 {
 	const struct hod_window_dim *last = op->n_window ? &op->window[op->n_window - 1] : NULL;
 
-	return last && last->size == 1 && last->stride == 1 && row_of(op->operands) >= 16;
+	return last && last->stride == 1 &&
+	       last->size <= (op->kind == HOD_OP_REDUCE_WINDOW ? SHORT_WINDOW : 1) &&
+	       row_of(op->operands) >= 16;
 }
 
 static double convolution_seconds(const struct hod_target *target, const struct hod_op *op,

@@ -212,7 +212,7 @@ static void a_cpu_pays_for_each_place_of_a_scatter(void **state)
 
 	(void)state;
 	views[2].strides[1] = 1000;
-	assert_true(hod_cost_kernel(&cpu, &scatter) > 3 * on_cpu);
+	assert_true(hod_cost_kernel(&cpu, &scatter) > 2 * on_cpu);
 	assert_float_equal(hod_cost_kernel(&card, &scatter) / on_card, 1, 1e-3);
 }
 

@@ -51,10 +51,12 @@ static uint64_t load(const struct model *model, int operand, const int64_t *inde
 	const struct hod_view *view = &model->op->operands[operand];
 	char *const *memory = view->role & HOD_WRITE ? model->memory : model->kernel->memory;
 	int64_t at = position(model, operand, index);
+	uint64_t bits;
 
 	if (view->buffer == HOD_NONE)
 		return model_encode(view->type, at);
-	return hod_bits_load(view->type, memory[view->buffer] + at * hod_type_size(view->type));
+	bits = hod_bits_load(view->type, memory[view->buffer] + at * hod_type_size(view->type));
+	return view->type == HOD_PRED ? !!bits : bits;
 }
 
 static void store(const struct model *model, int operand, const int64_t *index, uint64_t bits)

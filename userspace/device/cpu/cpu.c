@@ -97,6 +97,7 @@ int hod_cpu_create(int threads, struct hod_cpu **created, struct hod_diag *diag)
 		return hod_fail(diag, -ENOMEM, "out of memory");
 	cpu->threads = threads;
 	cpu->level = hod_cpu_level();
+	cpu->bypass_bytes = hod_cpu_bypass_bytes();
 	cpu->arena = hod_arena_create();
 	cpu->memory = aligned_alloc(PAGE_BYTES, threads * HOD_CPU_THREAD_BYTES);
 	if (!cpu->arena || !cpu->memory) {

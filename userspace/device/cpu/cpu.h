@@ -24,6 +24,9 @@ enum hod_cpu_level {
 /* The best level of this CPU, capped by the environment variable HOD_CPU_ISA. */
 enum hod_cpu_level hod_cpu_level(void);
 
+/* For struct hod_cpu, on this one. */
+int64_t hod_cpu_bypass_bytes(void);
+
 /* Compiles one function for a level; call it only at that level or above. */
 #ifdef __x86_64__
 #define HOD_CPU_TARGET_AVX2 __attribute__((target("avx2,fma,f16c,bmi2")))
@@ -46,6 +49,7 @@ struct hod_jit_cache {
  * @threads: That compute, the caller included. They are OpenMP's, which oneDNN uses too.
  * @level: The instructions that kernels may use.
  * @calls_out: A kernel runs code that may start OpenMP regions itself, such as oneDNN's.
+ * @bypass_bytes: A map that moves so much writes its results past the caches.
  * @arena: Lives as long as the back end. A class's prepare() runs under its guard.
  * @matmul: What dots and convolutions share; NULL until one of them sets it.
  * @transforms: The tables of Fourier transforms.
@@ -57,6 +61,7 @@ struct hod_cpu {
 	int threads;
 	enum hod_cpu_level level;
 	bool calls_out;
+	int64_t bypass_bytes;
 	struct hod_arena *arena;
 	struct hod_cpu_matmul *matmul;
 	struct hod_hashmap transforms;

@@ -285,6 +285,33 @@ static void division_by_a_constant_is_exact(void **state)
 	}
 }
 
+static void integers_divide_exactly_by_a_constant(void **state)
+{
+	static const double divisors[] = { 2,	       3,	   7,	   1000, 65536, 641,
+					   0x1p30 + 1, 0x1p31 - 1, 0x1p31, -1,	 -7 };
+	const int64_t count = 4 * EDGES;
+
+	(void)state;
+	for (size_t i = 0; i < 2 * HOD_ARRAY_SIZE(divisors); i++) {
+		enum hod_type type = i % 2 ? HOD_S32 : HOD_U32;
+		struct kernel kernel;
+		int x, y;
+
+		kernel_init(&kernel, HOD_OP_MAP, i);
+		for (int k = 0; k < 3; k++)
+			kernel_operand(&kernel, k < 2 ? HOD_WRITE : HOD_READ, type, 1, &count, 0);
+		for (int64_t place = 0; place < count; place++)
+			kernel_set(&kernel, 2, place,
+				   place < EDGES ? sample(&kernel, type, 0, place) :
+						   (uint32_t)kernel_random(&kernel));
+		x = kernel_input(&kernel, type, 2);
+		y = kernel_constant(&kernel, type, divisors[i / 2]);
+		kernel_output(&kernel, 0, kernel_apply(&kernel, HOD_DIVIDE, type, x, y));
+		kernel_output(&kernel, 1, kernel_apply(&kernel, HOD_REMAINDER, type, x, y));
+		kernel_check(&kernel);
+	}
+}
+
 static void subnormals_flush_in_kernels_only(void **state)
 {
 	volatile float tiny = 0x1p-100f;
@@ -335,6 +362,7 @@ int main(void)
 		cmocka_unit_test(reduced_precision_matches_the_model),
 		cmocka_unit_test(pairs_round_after_each_operation),
 		cmocka_unit_test(division_by_a_constant_is_exact),
+		cmocka_unit_test(integers_divide_exactly_by_a_constant),
 		cmocka_unit_test(subnormals_flush_in_kernels_only),
 		cmocka_unit_test(an_operation_without_a_loop_is_named),
 	};

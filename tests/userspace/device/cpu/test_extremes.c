@@ -73,6 +73,12 @@ static void searches_match_the_model(void **state)
 			kernel_operand(&kernel, HOD_READ, types[i], rank, dims, UINT32_MAX);
 		if (seed % 9)
 			kernel_set(&kernel, 4, 0, model_encode(types[0], smallest ? 100 : -100));
+		/* As JAX starts. */
+		if (seed % 12 < 2) {
+			kernel_set(&kernel, 4, 0,
+				   model_encode(HOD_F32, smallest ? INFINITY : -INFINITY));
+			kernel_set(&kernel, 5, 0, 0);
+		}
 		assert_int_equal(hod_reduce_extreme(&kernel.op).dim, last ? HOD_NONE : dim);
 		kernel_check(&kernel);
 	}

@@ -60,6 +60,7 @@ static enum hod_scalar_op any_op(struct kernel *kernel, enum hod_type type)
 		HOD_MINIMUM,
 		HOD_SUBTRACT,
 		HOD_NEGATE,
+		HOD_MULHI,
 		HOD_SHIFT_LEFT,
 		HOD_SHIFT_RIGHT_LOGICAL,
 		HOD_SHIFT_RIGHT_ARITHMETIC,

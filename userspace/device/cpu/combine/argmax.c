@@ -5,7 +5,10 @@
  */
 #include "userspace/device/cpu/combine/argmax.h"
 
+#include <math.h>
+
 #include "compiler/program/combiner.h"
+#include "compiler/program/view.h"
 #include "userspace/device/cpu/combine/blocks.h"
 
 /* The elements that are copied or widened at once. */
@@ -216,11 +219,12 @@ static void keep_last_zeros(const struct hod_argmax *argmax, char *winners, stru
 	}
 }
 
-/* @counts says that the indices are 0, 1, 2 and so on. */
+/* @counts says that the indices are 0, 1, 2 and so on, and @neutral that the initial values lose. */
 struct job {
 	const struct hod_argmax *argmax;
 	const struct hod_launch *launch;
 	bool counts;
+	bool neutral;
 };
 
 /* Undoes the flip of 32-bit winners. Returns whether some lane, used or not, may hold a zero. */
@@ -282,7 +286,10 @@ static void reduce_line(const struct job *job, int part, const int64_t *index, i
 		inputs[i].row = views[VALUES + i].strides[argmax->dim] * combiner->sizes[i];
 	space->search.flip = argmax->flip;
 	find_winners(job, space, inputs, cols, planes + 4);
-	hod_combine(combiner, part, planes, 1, cols);
+	if (!job->neutral)
+		hod_combine(combiner, part, planes, 1, cols);
+	for (int i = 0; job->neutral && i < 2; i++)
+		hod_plane_copy(combiner->cpu, views[i].type, planes[i], planes[4 + i], 1, cols);
 }
 
 static void reduce_blocks(void *data, int64_t begin, int64_t end, int part)
@@ -319,10 +326,23 @@ static int64_t last_rising_index(const struct hod_argmax *argmax, const struct h
 	return rise ? previous : -1;
 }
 
+/* Whether all rows start from an infinity that cannot win and index 0, as those of JAX do. */
+static bool starts_last(const struct hod_argmax *argmax, const struct hod_launch *launch)
+{
+	const struct hod_view *initial = &launch->op->operands[INITIAL];
+	uint64_t last = hod_float_bits(HOD_F32, -INFINITY) ^ argmax->flip;
+
+	return initial->type == HOD_F32 && hod_view_distinct(&initial[0]) == 1 &&
+	       hod_view_distinct(&initial[1]) == 1 &&
+	       hod_bits_load(HOD_F32, launch->operands[INITIAL]) == last &&
+	       !hod_bits_load(initial[1].type, launch->operands[INITIAL + 1]);
+}
+
 bool hod_argmax_run(const struct hod_argmax *argmax, const struct hod_launch *launch)
 {
 	int64_t last = last_rising_index(argmax, launch);
-	struct job job = { argmax, launch, last == argmax->length - 1 };
+	bool counts = last == argmax->length - 1;
+	struct job job = { argmax, launch, counts, counts && starts_last(argmax, launch) };
 
 	if (last < 0)
 		return false;

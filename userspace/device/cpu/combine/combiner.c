@@ -24,6 +24,8 @@ static void recognise(struct hod_combiner *combiner, const struct hod_expr *expr
 		    is_argument(&expr->nodes[result->args[1]], !first))
 			combiner->op = result->op;
 	combiner->scalar = hod_scalar_loops(combiner->op, result->type);
+	if (combiner->scalar.ordered && hod_type_size(result->type) >= 4)
+		combiner->loop = combiner->cpu->lanes.apply[combiner->op][result->type];
 }
 
 int hod_combiner_init(struct hod_combiner *combiner, struct hod_cpu *cpu,
@@ -87,6 +89,26 @@ static void run_as_map(const struct hod_combiner *combiner, int part,
 			   flip ? cols : rows, flip ? rows : cols);
 }
 
+/* Returns false unless the planes are rows of whole chunks. */
+static bool run_as_loop(const struct hod_combiner *combiner, const struct hod_plane *planes,
+			int64_t rows, int64_t cols)
+{
+	ptrdiff_t size = combiner->sizes[0];
+	struct hod_strip strips[3];
+
+	if (!combiner->loop || cols % HOD_CHUNK || !rows || !cols ||
+	    hod_max(rows, cols) > INT32_MAX)
+		return false;
+	for (int i = 0; i < 3; i++) {
+		if (planes[i].col != size)
+			return false;
+		strips[i] = (struct hod_strip){ planes[i].at, planes[i].row, HOD_CHUNK * size };
+	}
+	combiner->loop(&(struct hod_destination){ strips[0], strips[0].at, 0 }, &strips[1],
+		       &strips[2], &strips[2], (int)rows, (int)cols);
+	return true;
+}
+
 void hod_combine(const struct hod_combiner *combiner, int part, const struct hod_plane *planes,
 		 int64_t rows, int64_t cols)
 {
@@ -95,7 +117,7 @@ void hod_combine(const struct hod_combiner *combiner, int part, const struct hod
 									  rows, cols);
 	else if (combiner->scalar.ordered && rows * cols < FEW_ELEMENTS)
 		combiner->scalar.ordered(planes, rows, cols);
-	else
+	else if (!run_as_loop(combiner, planes, rows, cols))
 		run_as_map(combiner, part, planes, rows, cols);
 }
 

@@ -23,6 +23,7 @@
  * @rounds: It does arithmetic on floats, so a long chain of it loses accuracy, and it has one
  *          result. XLA regroups such chains too, but takes those with several results in turn.
  * @scalar: Loops that do the same, if there are any.
+ * @loop: Likewise one of lanes/, for whole chunks in place; or NULL.
  * @map: The general form.
  */
 struct hod_combiner {
@@ -34,6 +35,7 @@ struct hod_combiner {
 	bool overwrites;
 	bool rounds;
 	struct hod_scalar_loops scalar;
+	hod_lanes_fn *loop;
 	struct hod_map map;
 };
 

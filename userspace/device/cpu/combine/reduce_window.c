@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Pooling and running totals. A block of windows takes each position of the window together. */
+#include "userspace/device/cpu/combine/planes.h"
 #include "userspace/device/cpu/combine/scan.h"
 #include "userspace/device/cpu/combine/wide.h"
-#include "userspace/device/cpu/combine/window.h"
 
 #define BLOCK_ELEMENTS 4096
 
@@ -11,12 +11,13 @@
 
 _Static_assert(BLOCK_ELEMENTS * sizeof(double) <= HOD_CPU_WORKSPACE_BYTES, "wide totals must fit");
 
-/* @wide says that a block's totals are kept as f64 in the workspace. */
+/* @wide says that a block's totals are kept as f64 in the workspace; for @by_planes see planes.h. */
 struct reduce_window {
 	struct hod_combiner combiner;
 	struct hod_grid blocks;
 	struct hod_scan scan;
 	bool wide;
+	bool by_planes;
 };
 
 static bool needs_wide_totals(const struct hod_op *op, const struct hod_combiner *combiner)
@@ -44,6 +45,8 @@ static int prepare_reduce_window(struct hod_cpu *cpu, const struct hod_op *op,
 					 kernel->scan.dim == HOD_NONE ? UINT32_MAX :
 									~(1U << kernel->scan.dim),
 					 UINT32_MAX, BLOCK_ELEMENTS);
+	kernel->by_planes = kernel->scan.dim == HOD_NONE && !kernel->wide &&
+			    hod_planes_fit(op, &kernel->combiner, &kernel->blocks);
 	*prepared = kernel;
 	return 0;
 }
@@ -119,6 +122,8 @@ static void reduce_blocks(void *data, int64_t begin, int64_t end, int part)
 		if (kernel->scan.dim != HOD_NONE)
 			hod_scan_run(&kernel->scan, &kernel->combiner, launch, part,
 				     &kernel->blocks, &block);
+		else if (kernel->by_planes)
+			hod_planes_pool(launch, &kernel->combiner, &kernel->blocks, &block, part);
 		else if (kernel->wide)
 			pool_block_wide(launch, part, &block);
 		else

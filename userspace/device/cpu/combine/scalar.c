@@ -6,6 +6,59 @@
 
 #define ELEMENT(type, plane, r, c) (*(type *)((plane).at + (r) * (plane).row + (c) * (plane).col))
 
+/* So many neighbours are updated at once, which the compiler can do in a vector. */
+#define GROUP 4
+
+typedef void update_fn(char *target, const char *updates, int count);
+
+INLINE void update_row(update_fn *update, int size, struct hod_plane target,
+		       struct hod_plane updates, int64_t cols)
+{
+	int64_t c = 0;
+
+	if (target.col == size && updates.col == size)
+		for (; c + GROUP <= cols; c += GROUP)
+			update(target.at + c * size, updates.at + c * size, GROUP);
+	for (; c < cols; c++)
+		update(target.at + c * target.col, updates.at + c * updates.col, 1);
+}
+
+INLINE void scatter_rows(update_fn *update, int size, struct hod_plane target,
+			 struct hod_places places, struct hod_plane updates, int64_t rows,
+			 int64_t cols)
+{
+	for (int64_t r = 0; r < rows; r++, target.at += target.row, updates.at += updates.row) {
+		uint64_t index = places.offsets ? 0 : (uint64_t)places.indices[r] - places.bias;
+		struct hod_plane row = target;
+
+		if (places.offsets ? places.offsets[r] == HOD_SKIPPED : index > places.max)
+			continue;
+		row.at += places.offsets ? places.offsets[r] : (int64_t)index * places.stride;
+		update_row(update, size, row, updates, cols);
+	}
+}
+
+/* The commonest cases reach the loop as constants. */
+INLINE void scatter(update_fn *update, int size, struct hod_plane target, struct hod_places places,
+		    struct hod_plane updates, int64_t rows, int64_t cols)
+{
+	bool is_plain = !places.offsets && !places.bias && !target.row;
+
+	if (is_plain && cols == 1 && places.stride == size)
+		scatter_rows(update, size, (struct hod_plane){ .at = target.at },
+			     (struct hod_places){ NULL, places.indices, 0, places.max, size },
+			     updates, rows, 1);
+	else if (is_plain && target.col == size && updates.col == size)
+		scatter_rows(update, size, (struct hod_plane){ target.at, 0, size },
+			     (struct hod_places){ NULL, places.indices, 0, places.max,
+						  places.stride },
+			     (struct hod_plane){ updates.at, updates.row, size }, rows, cols);
+	else if (cols == 1)
+		scatter_rows(update, size, target, places, updates, rows, 1);
+	else
+		scatter_rows(update, size, target, places, updates, rows, cols);
+}
+
 #define DEFINE_LOOPS(op, T, type, expression)                                                      \
 	INLINE type op##_##T(UNUSED type x, type y)                                                \
 	{                                                                                          \
@@ -20,26 +73,20 @@
 				ELEMENT(type, out, r, c) = op##_##T(ELEMENT(type, a, r, c),        \
 								    ELEMENT(type, b, r, c));       \
 	}                                                                                          \
-	INLINE void scatter_rows_##op##_##T(struct hod_plane target, const int64_t *offsets,       \
-					    struct hod_plane updates, int64_t rows, int64_t cols)  \
+	INLINE void update_##op##_##T(char *target, const char *updates, int count)                \
 	{                                                                                          \
-		for (; rows--; target.at += target.row, updates.at += updates.row) {               \
-			int64_t offset = *offsets++;                                               \
+		type x[GROUP], y[GROUP];                                                           \
                                                                                                    \
-			for (int64_t c = 0; offset != HOD_SKIPPED && c < cols; c++) {              \
-				char *at = target.at + offset + c * target.col;                    \
-                                                                                                   \
-				*(type *)at = op##_##T(*(type *)at, ELEMENT(type, updates, 0, c)); \
-			}                                                                          \
-		}                                                                                  \
+		memcpy(x, target, count * sizeof(type));                                           \
+		memcpy(y, updates, count * sizeof(type));                                          \
+		for (int i = 0; i < count; i++)                                                    \
+			x[i] = op##_##T(x[i], y[i]);                                               \
+		memcpy(target, x, count * sizeof(type));                                           \
 	}                                                                                          \
-	static void scatter_##op##_##T(struct hod_plane target, const int64_t *offsets,            \
+	static void scatter_##op##_##T(struct hod_plane target, const struct hod_places *places,   \
 				       struct hod_plane updates, int64_t rows, int64_t cols)       \
 	{                                                                                          \
-		if (cols == 1)                                                                     \
-			scatter_rows_##op##_##T(target, offsets, updates, rows, 1);                \
-		else                                                                               \
-			scatter_rows_##op##_##T(target, offsets, updates, rows, cols);             \
+		scatter(update_##op##_##T, sizeof(type), target, *places, updates, rows, cols);    \
 	}
 
 /* Mostly the total stays, which a branch finds sooner than the full rule. */

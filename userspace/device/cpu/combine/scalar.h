@@ -8,11 +8,23 @@
 /* In place of an offset: that row is left out. */
 #define HOD_SKIPPED INT64_MIN
 
+/*
+ * How many bytes each row of a scatter is moved. That is in the list @offsets, unless it is NULL.
+ * Then it is @stride times an element of @indices less @bias, which leaves the row out beyond @max.
+ */
+struct hod_places {
+	const int64_t *offsets;
+	const int32_t *indices;
+	int64_t bias;
+	uint64_t max;
+	int64_t stride;
+};
+
 /* Goes through (result, first argument, second argument) one element at a time, row by row. */
 typedef void hod_ordered_fn(const struct hod_plane *planes, int64_t rows, int64_t cols);
 
-/* Combines row r of @updates into row r of @target, moved by @offsets[r] bytes, in turn. */
-typedef void hod_scatter_fn(struct hod_plane target, const int64_t *offsets,
+/* Combines row r of @updates into row r of @target, moved as @places say, in turn. */
+typedef void hod_scatter_fn(struct hod_plane target, const struct hod_places *places,
 			    struct hod_plane updates, int64_t rows, int64_t cols);
 
 /* Both are NULL where there are none. */

@@ -166,7 +166,29 @@ static void update_batch(const struct hod_launch *launch, const struct hod_plane
 	}
 	if (!started)
 		memset(offsets, 0, sizeof(offsets));
-	scatter->combiner.scalar.scatter(target, offsets, updates, count, scatter->blocks.cols);
+	scatter->combiner.scalar.scatter(target, &(struct hod_places){ .offsets = offsets },
+					 updates, count, scatter->blocks.cols);
+}
+
+/* The same for a whole line, with no list of offsets. Returns false unless it has one row of s32 indices. */
+static bool update_line(const struct hod_launch *launch, const struct hod_plane *starts,
+			const ptrdiff_t *steps, int64_t count)
+{
+	const struct scatter *scatter = launch->prepared;
+	const struct hod_view *views = launch->op->operands;
+	const struct hod_term *term = views->terms;
+	struct hod_places places;
+
+	if (views->n_terms != 1 || term->operand == HOD_NONE ||
+	    views[term->operand].type != HOD_S32 || steps[term->operand] != sizeof(int32_t))
+		return false;
+	places = (struct hod_places){ NULL, (const int32_t *)starts[term->operand].at, term->bias,
+				      term->max, term->stride * scatter->combiner.sizes[0] };
+	scatter->combiner.scalar.scatter(
+		(struct hod_plane){ starts[0].at, steps[0], starts[0].col }, &places,
+		(struct hod_plane){ starts[1].at, steps[1], starts[1].col }, count,
+		scatter->blocks.cols);
+	return true;
 }
 
 static int run_scatter(struct hod_cpu *cpu, const struct hod_launch *launch, struct hod_diag *diag)
@@ -191,6 +213,8 @@ static int run_scatter(struct hod_cpu *cpu, const struct hod_launch *launch, str
 	do {
 		hod_blocks_planes(&scatter->blocks, launch, 0, launch->op->n_operands, index,
 				  starts);
+		if (batched && update_line(launch, starts, steps, length))
+			continue;
 		for (int64_t place = 0; place < length; place += batched ? BATCH : 1) {
 			if (batched)
 				update_batch(launch, starts, steps, place,

@@ -172,6 +172,12 @@ static void add_computation(struct assembler *as, int number)
 	hold(as, pair, number);
 }
 
+static int store_for(const struct assembler *as, int number)
+{
+	return as->body->loop->operands[as->values[number].number].bypasses ? VMOVNTPS :
+									      VMOVUPS_STORE;
+}
+
 /* Packing interleaves the quarters of the two vectors, and a permutation puts them back. */
 static void add_packed_write(struct assembler *as, int number, int from, int size)
 {
@@ -185,7 +191,7 @@ static void add_packed_write(struct assembler *as, int number, int from, int siz
 		hod_x86_vector(as->code, VPACKUSWB | VEX_128, packed, packed,
 			       hod_x86_register(packed + 1), 0);
 	}
-	hod_x86_vector(as->code, VMOVUPS_STORE | (size == 1 ? VEX_128 : 0), packed, 0,
+	hod_x86_vector(as->code, store_for(as, number) | (size == 1 ? VEX_128 : 0), packed, 0,
 		       operand_place(as, (int)as->values[number].number, 0), 0);
 }
 
@@ -200,8 +206,8 @@ static void add_write(struct assembler *as, int number)
 		return;
 	}
 	for (int half = 0; half < 2; half++)
-		hod_x86_vector(as->code, VMOVUPS_STORE | (size < 4 ? VEX_128 : 0), from + half, 0,
-			       operand_place(as, (int)value->number, half), 0);
+		hod_x86_vector(as->code, store_for(as, number) | (size < 4 ? VEX_128 : 0),
+			       from + half, 0, operand_place(as, (int)value->number, half), 0);
 }
 
 static void find_last_uses(struct assembler *as)

@@ -36,11 +36,12 @@ struct hod_jit_step {
 	int result;
 };
 
-/* Unless it goes @along_lanes, each row is one chunk of equal lanes. */
+/* Unless it goes @along_lanes, each row is one chunk of equal lanes. One that @bypasses is written past the caches, and must be aligned to 32 bytes. */
 struct hod_jit_operand {
 	int size;
 	bool along_lanes;
 	bool along_rows;
+	bool bypasses;
 };
 
 /* The steps take turns on one chunk at a time. */

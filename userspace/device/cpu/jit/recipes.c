@@ -136,6 +136,23 @@ static struct term negate(struct cook *k)
 	return plain(binary(k, VPSUBD, splat(k, 0), k->x.value));
 }
 
+/* Each odd lane, in the even one below it too. */
+static int odd_lanes(struct cook *k, int x)
+{
+	if (k->body->values.items[x].form == HOD_JIT_SPLAT)
+		return x;
+	return compute(k, VPSHUFD, HOD_NONE, x, HOD_NONE, 0xf5);
+}
+
+/* The instruction makes whole products of the even lanes. */
+static struct term multiply_high(struct cook *k)
+{
+	int even = odd_lanes(k, of_two(k).value), x = odd_lanes(k, k->x.value);
+	int odd = binary(k, k->recipe->opcode, x, odd_lanes(k, k->y.value));
+
+	return plain(compute(k, VPBLENDD, even, odd, HOD_NONE, 0xaa));
+}
+
 static struct term choose(struct cook *k)
 {
 	if (k->x.mask != HOD_NONE)
@@ -303,6 +320,8 @@ static const struct hod_jit_recipe recipes[] = {
 	{ HOD_ADD, HOD_U32, of_two, VPADDD, 0 },
 	{ HOD_SUBTRACT, HOD_U32, of_two, VPSUBD, 0 },
 	{ HOD_MULTIPLY, HOD_U32, of_two, VPMULLD, 0 },
+	{ HOD_MULHI, HOD_S32, multiply_high, VPMULDQ, 0 },
+	{ HOD_MULHI, HOD_U32, multiply_high, VPMULUDQ, 0 },
 	{ HOD_NEGATE, HOD_U32, negate, VPSUBD, 0 },
 	{ HOD_AND, HOD_U32, logical, VPAND, 0 },
 	{ HOD_OR, HOD_U32, logical, VPOR, 0 },

@@ -4,9 +4,10 @@
 #define HOD_USERSPACE_DEVICE_CPU_LANES_ALL_H
 
 #include "userspace/device/cpu/lanes/arithmetic.h"
+#include "userspace/device/cpu/lanes/bytes.h"
 #include "userspace/device/cpu/lanes/convert.h"
 #include "userspace/device/cpu/lanes/extremes.h"
-#include "userspace/device/cpu/lanes/folds.h"
+#include "userspace/device/cpu/lanes/float_folds.h"
 #include "userspace/device/cpu/lanes/fourier.h"
 #include "userspace/device/cpu/lanes/functions.h"
 #include "userspace/device/cpu/lanes/moves.h"
@@ -18,8 +19,10 @@
 static void enter_all(struct hod_lanes *table)
 {
 	enter_arithmetic(table);
+	enter_bytes(table);
 	enter_conversions(table);
 	enter_extremes(table);
+	enter_float_folds(table);
 	enter_folds(table);
 	enter_functions(table);
 	enter_moves(table);

@@ -59,7 +59,6 @@
 	X(MULTIPLY, T, BINARY, type, type, (x) * (y))                                          \
 	X(DIVIDE, T, BINARY, type, type, x / y)                                                \
 	X(FMA, T, TERNARY, type, type, type, fma##f(x, y, z))                                  \
-	X(REMAINDER, T, BINARY, type, type, fmod##f(x, y))                                     \
 	X(NEGATE, T, UNARY, type, type, -x)                                                    \
 	X(ABS, T, UNARY, type, type, fabs##f(x))                                               \
 	X(SIGN, T, UNARY, type, type, x != x ? x : copysign##f(x == 0 ? (type)0 : (type)1, x)) \
@@ -82,7 +81,7 @@
 	INTEGER_OPS(X, HOD_U64, U64, U64, __uint128_t) \
 	FLOAT_OPS(X, HOD_F32, F32, S32, U32, f)        \
 	FLOAT_OPS(X, HOD_F64, F64, S64, U64, )         \
-	X(LANES_ACCUMULATE, HOD_F32, MIXED, F64, F64, F32, x + y)
+	X(REMAINDER, HOD_F64, BINARY, F64, F64, fmod(x, y))
 
 #define DEFINE_LOOP(op, T, shape, ...) shape(apply_##op##_##T, __VA_ARGS__)
 #define ENTER_LOOP(op, T, ...) table->apply[HOD_##op][T] = apply_##op##_##T;

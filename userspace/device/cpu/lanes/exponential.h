@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * exp, logistic and tanh of f32. libmvec's expf() falls back to scalar code for results that
+ * exp, expm1, logistic and tanh of f32. libmvec's expf() falls back to scalar code for results that
  * underflow, as half of those of a masked softmax do.
  *
  * Each function is a long chain of dependent steps, so it takes several vectors in step.
@@ -13,6 +13,8 @@
 #define MOST_IN_STEP 4
 #define EXP_LOWEST (-104.0f)
 #define EXP_HIGHEST 89.0f
+/* expm1 rounds to -1 above this. */
+#define EXPM1_LOWEST (-20.0f)
 /* tanh rounds to 1 before this. */
 #define TANH_HIGHEST 10.0f
 /* A sum with it is a whole number, which is then in its low bits. */
@@ -47,7 +49,7 @@ INLINE void split_exponent(floats *x, words *biased, floats *tail, int bias, int
 }
 
 /* Within one unit in the last place. */
-INLINE void take_exp(floats *x, int count)
+INLINE void take_exp(floats *x, UNUSED const floats *y, int count)
 {
 	words biased[MOST_IN_STEP];
 	floats sum[MOST_IN_STEP];
@@ -68,17 +70,17 @@ INLINE void take_exp(floats *x, int count)
 	}
 }
 
-INLINE void take_logistic(floats *x, int count)
+INLINE void take_logistic(floats *x, const floats *y, int count)
 {
 	for_each_unrolled(i, count)
 		x[i] = -x[i];
-	take_exp(x, count);
+	take_exp(x, y, count);
 	for_each_unrolled(i, count)
 		x[i] = 1 / (1 + x[i]);
 }
 
 /* m / (m + 2), where m = e^2|x| - 1 is formed without cancellation. */
-INLINE void take_tanh(floats *x, int count)
+INLINE void take_tanh(floats *x, UNUSED const floats *y, int count)
 {
 	words biased[MOST_IN_STEP];
 	floats r[MOST_IN_STEP], m[MOST_IN_STEP];
@@ -100,25 +102,52 @@ INLINE void take_tanh(floats *x, int count)
 		x[i] = (floats)((words)(m[i] / (m[i] + 2)) | ((words)x[i] & FLOAT_SIGN));
 }
 
-typedef void exponential_fn(floats *x, int count);
-
-/* Of @a or, if it @subtracts, of @a less @b. Moves the strips on by @chunks. */
-INLINE void take_chunks(exponential_fn *fn, struct hod_destination *out, struct hod_strip *a,
-			struct hod_strip *b, bool subtracts, int chunks)
+/* By half of 2^n, as 2^n itself may be out of range. */
+INLINE void take_expm1(floats *x, UNUSED const floats *y, int count)
 {
-	floats x[MOST_IN_STEP];
+	words biased[MOST_IN_STEP];
+	floats r[MOST_IN_STEP], m[MOST_IN_STEP];
+
+	for_each_unrolled(i, count) {
+		r[i] = above(splat(EXPM1_LOWEST), x[i]);
+		r[i] = below(splat(EXP_HIGHEST), r[i]);
+	}
+	split_exponent(r, biased, m, FLOAT_BIAS - 1, count);
+	for_each_unrolled(i, count)
+		m[i] = multiply_add(m[i] * r[i], r[i], r[i]);
+	for_each_unrolled(i, count) {
+		floats power = (floats)(biased[i] << 23);
+
+		m[i] = multiply_add(m[i], power, power - 0.5f);
+		x[i] = (floats)((words)(m[i] + m[i]) | ((words)x[i] & FLOAT_SIGN));
+	}
+}
+
+INLINE void take_exp_of_difference(floats *x, const floats *y, int count)
+{
+	for_each_unrolled(i, count)
+		x[i] -= y[i];
+	take_exp(x, y, count);
+}
+
+/* Replaces @count vectors of @x. A function of one argument is given a @y all the same. */
+typedef void function_fn(floats *x, const floats *y, int count);
+
+/* Moves the strips on by @chunks. */
+INLINE void take_chunks(function_fn *fn, struct hod_destination *out, struct hod_strip *a,
+			struct hod_strip *b, int chunks)
+{
+	floats x[MOST_IN_STEP], y[MOST_IN_STEP];
 
 	for_each_unrolled(c, chunks) {
 		for_each_unrolled(i, CHUNK_VECTORS) {
 			x[c * CHUNK_VECTORS + i] = LOAD(floats, a->at + i * sizeof(floats));
-			if (subtracts)
-				x[c * CHUNK_VECTORS + i] -= LOAD(floats,
-								 b->at + i * sizeof(floats));
+			y[c * CHUNK_VECTORS + i] = LOAD(floats, b->at + i * sizeof(floats));
 		}
 		a->at += a->chunk_step;
 		b->at += b->chunk_step;
 	}
-	fn(x, chunks * CHUNK_VECTORS);
+	fn(x, y, chunks * CHUNK_VECTORS);
 	for_each_unrolled(c, chunks) {
 		for_each_unrolled(i, CHUNK_VECTORS)
 			STORE(out->strip.at + i * sizeof(floats), x[c * CHUNK_VECTORS + i]);
@@ -127,7 +156,7 @@ INLINE void take_chunks(exponential_fn *fn, struct hod_destination *out, struct 
 	fetch_ahead(out, chunks);
 }
 
-#define DEFINE_EXPONENTIAL(name, fn, subtracts)                                               \
+#define DEFINE_IN_STEP(name, fn)                                                              \
 	LANES_FN(name)                                                                        \
 	{                                                                                     \
 		const int group = MOST_IN_STEP / CHUNK_VECTORS;                               \
@@ -140,16 +169,16 @@ INLINE void take_chunks(exponential_fn *fn, struct hod_destination *out, struct 
                                                                                               \
 			to.strip.at = out->strip.at + row * out->strip.row_step;              \
 			for (; left >= group; left -= group)                                  \
-				take_chunks(fn, &to, &x, &y, subtracts,                       \
-					    MOST_IN_STEP / CHUNK_VECTORS);                    \
+				take_chunks(fn, &to, &x, &y, MOST_IN_STEP / CHUNK_VECTORS);   \
 			for (; left > 0; left--)                                              \
-				take_chunks(fn, &to, &x, &y, subtracts, 1);                   \
+				take_chunks(fn, &to, &x, &y, 1);                              \
 		}                                                                             \
 	}
 
-DEFINE_EXPONENTIAL(exp_f32, take_exp, false)
-DEFINE_EXPONENTIAL(exp_of_difference, take_exp, true)
-DEFINE_EXPONENTIAL(logistic_f32, take_logistic, false)
-DEFINE_EXPONENTIAL(tanh_f32, take_tanh, false)
+DEFINE_IN_STEP(exp_f32, take_exp)
+DEFINE_IN_STEP(exp_of_difference, take_exp_of_difference)
+DEFINE_IN_STEP(expm1_f32, take_expm1)
+DEFINE_IN_STEP(logistic_f32, take_logistic)
+DEFINE_IN_STEP(tanh_f32, take_tanh)
 
 #endif

@@ -9,32 +9,52 @@
 #define SIMD_LEAST _Pragma("omp simd reduction(min : first)")
 #define for_each_least(i, count) SIMD_LEAST for (int i = 0; i < (count); i++)
 
+/* So many rows are searched while the best so far stay in registers. */
+#define SEARCHED_ROWS 4
+
 #define DEFINE_SEARCH(T, type, bits)                                                               \
-	static void advance_##T(struct hod_search *search, struct hod_plane from, int64_t rows,    \
-				int64_t first, int64_t step)                                       \
+	INLINE void advance_rows_##T(struct hod_search *search, struct hod_plane from, int rows,   \
+				     int64_t first, int64_t step)                                  \
 	{                                                                                          \
 		const size_t bytes = hod_whole_chunks(search->lanes) * sizeof(type);               \
 		const bits flip = (bits)search->flip;                                              \
 		char *best = (char *)search->best, *where = (char *)search->where;                 \
                                                                                                    \
-		for (size_t at = 0; !first && at < bytes; at += VECTOR_BYTES) {                    \
-			STORE(best + at, LOAD(WIDEST(bits), from.at + at) ^ flip);                 \
-			STORE(where + at, (WIDEST(bits)){});                                       \
-		}                                                                                  \
-		for (; rows--; from.at += from.row, first += step) {                               \
-			WIDEST(bits) here = (WIDEST(bits)){} + (bits)first;                        \
+		for (size_t at = 0; at < bytes; at += VECTOR_BYTES) {                              \
+			WIDEST(type)                                                               \
+			top = (WIDEST(type))(LOAD(WIDEST(bits), from.at + at) ^ flip);             \
+			WIDEST(bits) place = {};                                                   \
                                                                                                    \
-			for (size_t at = 0; first && at < bytes; at += VECTOR_BYTES) {             \
-				WIDEST(type)                                                       \
-				x = (WIDEST(type))(LOAD(WIDEST(bits), from.at + at) ^ flip);       \
-				WIDEST(type) old = LOAD(WIDEST(type), best + at);                  \
-				WIDEST(bits) stays = (WIDEST(bits))((x <= old) | IS_NAN_##T(old)); \
-                                                                                                   \
-				STORE(best + at, BLEND(stays, old, x));                            \
-				STORE(where + at,                                                  \
-				      BLEND(stays, LOAD(WIDEST(bits), where + at), here));         \
+			if (first) {                                                               \
+				top = LOAD(WIDEST(type), best + at);                               \
+				place = LOAD(WIDEST(bits), where + at);                            \
 			}                                                                          \
+			for_each_unrolled(row, rows) {                                             \
+				WIDEST(type)                                                       \
+				x = (WIDEST(type))(                                                \
+					LOAD(WIDEST(bits), from.at + row * from.row + at) ^ flip); \
+				WIDEST(bits) stays = (WIDEST(bits))((x <= top) | IS_NAN_##T(top)); \
+				WIDEST(bits) here = (WIDEST(bits)){} + (bits)(first + row * step); \
+                                                                                                   \
+				top = (WIDEST(type))by_sign((floats)stays, (floats)top,            \
+							    (floats)x);                            \
+				place = (WIDEST(bits))by_sign((floats)stays, (floats)place,        \
+							      (floats)here);                       \
+			}                                                                          \
+			STORE(best + at, top);                                                     \
+			STORE(where + at, place);                                                  \
 		}                                                                                  \
+	}                                                                                          \
+	static void advance_##T(struct hod_search *search, struct hod_plane from, int64_t rows,    \
+				int64_t first, int64_t step)                                       \
+	{                                                                                          \
+		for (; rows >= SEARCHED_ROWS; rows -= SEARCHED_ROWS) {                             \
+			advance_rows_##T(search, from, SEARCHED_ROWS, first, step);                \
+			from.at += SEARCHED_ROWS * from.row;                                       \
+			first += SEARCHED_ROWS * step;                                             \
+		}                                                                                  \
+		for (; rows--; from.at += from.row, first += step)                                 \
+			advance_rows_##T(search, from, 1, first, step);                            \
 	}                                                                                          \
 	static int64_t settle_##T(const struct hod_search *search)                                 \
 	{                                                                                          \

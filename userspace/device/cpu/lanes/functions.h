@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* Transcendental functions: libmvec's where there is one, else libm's. */
+/* Transcendental functions: hod's own, else libmvec's where there is one, else libm's. */
 #ifndef HOD_USERSPACE_DEVICE_CPU_LANES_FUNCTIONS_H
 #define HOD_USERSPACE_DEVICE_CPU_LANES_FUNCTIONS_H
 
-#include "userspace/device/cpu/lanes/exponential.h"
+#include "userspace/device/cpu/lanes/doubles.h"
+#include "userspace/device/cpu/lanes/polynomials.h"
 
 #if defined(__AVX2__) && defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 35)
 
@@ -42,25 +43,22 @@
 #define LIBRARY_BINARY(name, type, f) BINARY(library_##name##f, type, type, name##f(x, y))
 #endif
 
-#define LIBRARY_FUNCTIONS(X)    \
-	X(ACOS, acos, UNARY)    \
-	X(ACOSH, acosh, UNARY)  \
-	X(ASIN, asin, UNARY)    \
-	X(ASINH, asinh, UNARY)  \
-	X(ATAN2, atan2, BINARY) \
-	X(ATANH, atanh, UNARY)  \
-	X(CBRT, cbrt, UNARY)    \
-	X(COS, cos, UNARY)      \
-	X(COSH, cosh, UNARY)    \
-	X(ERF, erf, UNARY)      \
-	X(EXP2, exp2, UNARY)    \
-	X(EXPM1, expm1, UNARY)  \
-	X(LOG, log, UNARY)      \
-	X(LOG1P, log1p, UNARY)  \
-	X(LOG2, log2, UNARY)    \
-	X(POWER, pow, BINARY)   \
-	X(SIN, sin, UNARY)      \
-	X(SINH, sinh, UNARY)    \
+#define LIBRARY_FUNCTIONS(X)   \
+	X(ACOS, acos, UNARY)   \
+	X(ACOSH, acosh, UNARY) \
+	X(ASIN, asin, UNARY)   \
+	X(ASINH, asinh, UNARY) \
+	X(ATANH, atanh, UNARY) \
+	X(CBRT, cbrt, UNARY)   \
+	X(COS, cos, UNARY)     \
+	X(COSH, cosh, UNARY)   \
+	X(EXP2, exp2, UNARY)   \
+	X(LOG, log, UNARY)     \
+	X(LOG1P, log1p, UNARY) \
+	X(LOG2, log2, UNARY)   \
+	X(POWER, pow, BINARY)  \
+	X(SIN, sin, UNARY)     \
+	X(SINH, sinh, UNARY)   \
 	X(TAN, tan, UNARY)
 
 #define DEFINE_FUNCTION(op, name, shape) LIBRARY_##shape(name, F32, f) LIBRARY_##shape(name, F64, )
@@ -69,19 +67,26 @@
 	table->apply[HOD_##op][HOD_F64] = library_##name;
 
 LIBRARY_FUNCTIONS(DEFINE_FUNCTION)
-LIBRARY_UNARY(exp, F64, )
-LIBRARY_UNARY(tanh, F64, )
-UNARY(logistic_f64, F64, F64, 1 / (1 + exp(-x)))
+LIBRARY_BINARY(atan2, F64, )
+LIBRARY_UNARY(erf, F64, )
+LIBRARY_UNARY(expm1, F64, )
 
 static void enter_functions(struct hod_lanes *table)
 {
 	LIBRARY_FUNCTIONS(ENTER_FUNCTION)
+	table->apply[HOD_ATAN2][HOD_F32] = atan2_f32;
+	table->apply[HOD_ATAN2][HOD_F64] = library_atan2;
+	table->apply[HOD_ERF][HOD_F32] = erf_f32;
+	table->apply[HOD_ERF][HOD_F64] = library_erf;
+	table->apply[HOD_REMAINDER][HOD_F32] = remainder_f32;
 	table->apply[HOD_EXP][HOD_F32] = exp_f32;
-	table->apply[HOD_EXP][HOD_F64] = library_exp;
+	table->apply[HOD_EXP][HOD_F64] = exp_f64;
+	table->apply[HOD_EXPM1][HOD_F32] = expm1_f32;
+	table->apply[HOD_EXPM1][HOD_F64] = library_expm1;
 	table->apply[HOD_LOGISTIC][HOD_F32] = logistic_f32;
 	table->apply[HOD_LOGISTIC][HOD_F64] = logistic_f64;
 	table->apply[HOD_TANH][HOD_F32] = tanh_f32;
-	table->apply[HOD_TANH][HOD_F64] = library_tanh;
+	table->apply[HOD_TANH][HOD_F64] = tanh_f64;
 }
 
 #endif

@@ -3,8 +3,8 @@
  * The inner loops: one operation on a small block of elements. They are written once, in the
  * other headers of this folder, and compiled for each level of instructions.
  *
- * Arithmetic exists for 32-bit and 64-bit types only. Narrower types are widened to 32 bits, and
- * a pred is then a u32 that is 0 or 1.
+ * All arithmetic exists for 32-bit and 64-bit types, and the simplest for bytes. Otherwise narrow
+ * types are widened to 32 bits, and a pred is then a u32 that is 0 or 1.
  */
 #ifndef HOD_USERSPACE_DEVICE_CPU_LANES_LANES_H
 #define HOD_USERSPACE_DEVICE_CPU_LANES_LANES_H
@@ -58,7 +58,6 @@ enum hod_lanes_op {
 	HOD_LANES_NARROW, /* Integers wrap and f16 rounds; a bf16 must be rounded already. */
 	HOD_LANES_ROUND, /* To the nearest bf16, still as an f32. */
 	HOD_LANES_ROUND_TO_ODD, /* f64 to f32, such that narrowing further rounds only once. */
-	HOD_LANES_ACCUMULATE, /* An f64 plus an f32. */
 	HOD_LANES_SPREAD, /* Lane r of @a fills the one chunk of row r. */
 	HOD_LANES_OP_COUNT,
 };
@@ -68,7 +67,7 @@ enum {
 	HOD_PAIR_RIGHT = 2,
 	HOD_PAIR_EITHER = 3
 };
-#define HOD_MAX_PAIRS 32
+#define HOD_MAX_PAIRS 40
 
 /* @both is @second of @first(a, b) and c; @sides says which argument @first's result may be. */
 struct hod_lanes_pair {
@@ -94,11 +93,13 @@ struct hod_search_loops {
  * struct hod_lanes - The loops of one level, by operation and type; NULL where there is none.
  * @apply: Element-wise. Reduce-precision takes its detail in @b, and f16 and bf16 unwidened.
  *         The arithmetic listed for bf16 takes and gives it widened, and rounds.
+ *         A shift of bytes needs one amount in all of @b, and keeps the bits in @c.
  * @convert: By source and target.
  * @decode: From the bits of a float of at most 8 bits, widened, to f32; by that type.
  * @encode: The reverse.
  * @fold: Folds exactly @lanes lanes of each row of @b into the one chunk of that row of @out.
  *        Sums of f32 are kept as f64.
+ * @fold_down: Folds the rows of @b into the one row of @out, in groups of four and then singly.
  * @finish: Folds the one chunk of row r of @a into lane r of @out.
  * @copy: By the logarithm of the element size.
  * @count: Writes @count 32-bit integers, from @first on and @step apart.
@@ -115,6 +116,7 @@ struct hod_lanes {
 	hod_lanes_fn *decode[HOD_ELEMENT_TYPE_COUNT];
 	hod_lanes_fn *encode[HOD_ELEMENT_TYPE_COUNT];
 	hod_lanes_fn *fold[HOD_SCALAR_OP_COUNT][HOD_TYPE_COUNT];
+	hod_lanes_fn *fold_down[HOD_SCALAR_OP_COUNT][HOD_TYPE_COUNT];
 	hod_lanes_fn *finish[HOD_SCALAR_OP_COUNT][HOD_TYPE_COUNT];
 	hod_copy_fn *copy[4];
 	void (*count)(uint32_t *to, uint32_t first, uint32_t step, int count);

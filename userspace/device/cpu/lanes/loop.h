@@ -37,9 +37,9 @@
 		to_;                               \
 	})
 
-#define LANES_FN(name)                                                                       \
-	static void name(const struct hod_destination *out, const struct hod_strip *a,       \
-			 UNUSED const struct hod_strip *b, UNUSED const struct hod_strip *c, \
+#define LANES_FN(name)                                                                        \
+	static void name(const struct hod_destination *out, UNUSED const struct hod_strip *a, \
+			 UNUSED const struct hod_strip *b, UNUSED const struct hod_strip *c,  \
 			 int rows, UNUSED int lanes)
 
 typedef void chunk_fn(void *out, const void *a, const void *b, const void *c);

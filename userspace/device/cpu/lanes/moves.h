@@ -9,6 +9,7 @@
 #define MOST_WOVEN 4
 #define LINE_BYTES 64
 #define SHORT_RUN 256
+#define PREFETCHED_BYTES 4096
 
 /* The loops that need the element's type. */
 struct movers {
@@ -16,6 +17,8 @@ struct movers {
 	square_fn *square;
 	void (*pick)(char *to, const char *from, int64_t count, int stride);
 	void (*weave)(char *to, const char *from, ptrdiff_t apart, int64_t count, int ways);
+	void (*unweave)(char *to, ptrdiff_t apart, const char *from, int64_t count, int ways);
+	void (*mirror)(char *to, const char *from, int64_t count, int ways);
 };
 
 INLINE struct hod_plane plane_from(struct hod_plane plane, int64_t row, int64_t col)
@@ -92,11 +95,15 @@ static void repeat_row(char *to, const char *from, int64_t bytes, int64_t total)
 
 /*
  * @to is contiguous along its rows, and @from down its columns. The last squares may overlap.
- * No CPU foresees so many short runs, so it prefetches the columns that the next call may take.
+ * No CPU foresees many short runs, so it prefetches later columns, or those of the next call.
  */
 INLINE void transpose(struct hod_plane to, struct hod_plane from, int64_t rows, int64_t cols,
 		      square_fn *square)
 {
+	int64_t run = rows * from.row,
+		ahead = hod_min(cols, hod_max(SQUARE, PREFETCHED_BYTES / run));
+	bool prefetches = run > LINE_BYTES / 2 && run <= 2 * SHORT_RUN;
+
 	for (int64_t across = 0; across < cols; across += SQUARE) {
 		for (int64_t down = 0; down < rows; down += SQUARE) {
 			int64_t row = hod_min(down, rows - SQUARE),
@@ -104,10 +111,10 @@ INLINE void transpose(struct hod_plane to, struct hod_plane from, int64_t rows, 
 
 			square(plane_from(to, row, col).at, to.row, plane_from(from, row, col).at,
 			       from.col);
-			if (down * from.row % LINE_BYTES)
+			if (!prefetches || down * from.row % LINE_BYTES)
 				continue;
 			for_each_unrolled(i, SQUARE)
-				hod_prefetch(plane_from(from, row, col + cols + i).at);
+				hod_prefetch(plane_from(from, row, col + ahead + i).at);
 		}
 	}
 }
@@ -130,6 +137,33 @@ INLINE void weave_rows(struct hod_plane to, struct hod_plane from, int64_t rows,
 			movers.weave(to.at, from.at, from.col, rows, i + 2);
 }
 
+/* Groups of four words are blocks of a transpose, with fewer shuffles. Returns how many it has done. */
+INLINE int64_t unweave_fours(char *to, ptrdiff_t apart, const char *from, int64_t count, int size)
+{
+	const int64_t height = (int64_t)4 * BLOCK_ROWS;
+	int64_t done = 0;
+
+	for (; size == 4 && done + height <= count; done += height)
+		block4(to + done * size, apart, from + done * 16, 16);
+	return done;
+}
+
+INLINE void unweave_rows(struct hod_plane to, struct hod_plane from, int64_t rows, int64_t cols,
+			 struct movers movers)
+{
+	for_each_unrolled(i, MOST_WOVEN - 1)
+		if (rows == i + 2)
+			movers.unweave(to.at, to.row, from.at, cols, i + 2);
+}
+
+INLINE void mirror_rows(struct hod_plane to, struct hod_plane from, int64_t rows, int64_t cols,
+			struct movers movers)
+{
+	for_each_unrolled(i, MOST_WOVEN - 1)
+		if (cols == i + 2)
+			movers.mirror(to.at, from.at, rows, i + 2);
+}
+
 INLINE void copy_plane(struct hod_plane to, struct hod_plane from, int64_t rows, int64_t cols,
 		       struct movers movers)
 {
@@ -142,6 +176,10 @@ INLINE void copy_plane(struct hod_plane to, struct hod_plane from, int64_t rows,
 		copy_rows(to, from, 1, rows * to.row);
 	else if (by_rows && from.col == size)
 		copy_rows(to, from, rows, cols * size);
+	else if (by_rows && from.row == size && from.col == rows * size && rows <= MOST_WOVEN)
+		unweave_rows(to, from, rows, cols, movers);
+	else if (dense && from.col == -size && from.row == to.row && cols > 1 && cols <= MOST_WOVEN)
+		mirror_rows(to, from, rows, cols, movers);
 	else if (by_rows && from.col >= -size && from.col <= MOST_WOVEN * size && cols >= SQUARE)
 		pick_rows(to, from, rows, cols, movers);
 	else if (by_rows && from.row == size && rows >= SQUARE && cols >= SQUARE)
@@ -154,7 +192,10 @@ INLINE void copy_plane(struct hod_plane to, struct hod_plane from, int64_t rows,
 		copy_elements(to, from, rows, cols, movers.size);
 }
 
-/* pick() takes every @stride-th element. weave() interleaves @ways rows, which lie @apart. */
+/*
+ * pick() takes every @stride-th element. weave() interleaves @ways rows, which lie @apart, and
+ * unweave() parts them. mirror() reverses groups of @ways, the first of which ends at @from.
+ */
 #define DEFINE_MOVES(size, type)                                                                  \
 	INLINE void pick##size(char *to, const char *from, int64_t count, int stride)             \
 	{                                                                                         \
@@ -169,6 +210,23 @@ INLINE void copy_plane(struct hod_plane to, struct hod_plane from, int64_t rows,
 				((type *)to)[i * ways + way] =                                    \
 					((const type *)(from + way * apart))[i];                  \
 	}                                                                                         \
+	INLINE void unweave##size(char *to, ptrdiff_t apart, const char *from, int64_t count,     \
+				  int ways)                                                       \
+	{                                                                                         \
+		int64_t done = ways == 4 ? unweave_fours(to, apart, from, count, size) : 0;       \
+                                                                                                  \
+		for_each_in_vectors(i, count - done)                                              \
+			for_each_unrolled(way, ways)                                              \
+				((type *)(to + way * apart))[done + i] =                          \
+					((const type *)from)[(done + i) * ways + way];            \
+	}                                                                                         \
+	INLINE void mirror##size(char *to, const char *from, int64_t count, int ways)             \
+	{                                                                                         \
+		for_each_in_vectors(i, count)                                                     \
+			for_each_unrolled(way, ways)                                              \
+				((type *)to)[i * ways + way] =                                    \
+					((const type *)from)[i * ways - way];                     \
+	}                                                                                         \
 	static void copy##size(const struct hod_plane *to, const struct hod_plane *from,          \
 			       int64_t rows, int64_t cols)                                        \
 	{                                                                                         \
@@ -176,7 +234,8 @@ INLINE void copy_plane(struct hod_plane to, struct hod_plane from, int64_t rows,
                                                                                                   \
 		copy_plane(flips ? flipped(*to) : *to, flips ? flipped(*from) : *from,            \
 			   flips ? cols : rows, flips ? rows : cols,                              \
-			   (struct movers){ size, square##size, pick##size, weave##size });       \
+			   (struct movers){ size, square##size, pick##size, weave##size,          \
+					    unweave##size, mirror##size });                       \
 	}                                                                                         \
 	LANES_FN(spread##size)                                                                    \
 	{                                                                                         \

@@ -5,6 +5,7 @@
 
 #include "userspace/device/cpu/lanes/convert.h"
 #include "userspace/device/cpu/lanes/exponential.h"
+#include "userspace/device/cpu/lanes/float_folds.h"
 
 /* Arithmetic on bf16 values makes no NaN with low bits, so a NaN needs no care here. */
 INLINE uint32_t rounded_result(float x)
@@ -54,6 +55,13 @@ INLINE uint32_t rounded_result(float x)
 #define ENTER_NARROWED_OP(op, expression) \
 	enter_pair(table, bf16_##op, narrow_bf16, HOD_PAIR_LEFT, narrowed_##op);
 
+#define WIDENING_FOLDS_OF(X, T) X(ADD, T) X(MAXIMUM, T) X(MINIMUM, T)
+#define ENTER_WIDENING_FOLD(op, T)                                                              \
+	enter_pair(table, table->apply[HOD_LANES_WIDEN][T], fold_##op##_HOD_F32, HOD_PAIR_LEFT, \
+		   fold_##op##_##T);                                                            \
+	enter_pair(table, table->apply[HOD_LANES_WIDEN][T], fold_down_##op##_HOD_F32,           \
+		   HOD_PAIR_LEFT, fold_down_##op##_##T);
+
 BF16_OPS(DEFINE_BF16_OP)
 /* Where there is AVX2, jit/ joins these operations and any more. */
 #ifndef __AVX2__
@@ -73,7 +81,10 @@ static void enter_pairs(struct hod_lanes *table)
 	BF16_OPS(ENTER_BF16_OP)
 	enter_pair(table, table->apply[HOD_SUBTRACT][HOD_F32], exp_f32, HOD_PAIR_LEFT,
 		   exp_of_difference);
-#ifndef __AVX2__
+#ifdef __AVX2__
+	WIDENING_FOLDS_OF(ENTER_WIDENING_FOLD, HOD_BF16)
+	WIDENING_FOLDS_OF(ENTER_WIDENING_FOLD, HOD_F16)
+#else
 	PAIRS(ENTER_PAIR)
 	BF16_OPS(ENTER_NARROWED_OP)
 	enter_pair(table, apply_LANES_ROUND_HOD_BF16, narrow_bf16, HOD_PAIR_LEFT, narrowed_round);

@@ -24,6 +24,7 @@
 
 #define WIDEST(type) VECTOR_OF(type, VECTOR_BYTES)
 #define floats WIDEST(float)
+#define doubles WIDEST(double)
 #define ints WIDEST(int32_t)
 #define words WIDEST(uint32_t)
 #define native_ints WIDEST(long long)
@@ -86,15 +87,41 @@ INLINE floats splat(float value)
 #define larger_words above
 #endif
 
-/* As LARGER() and SMALLER(). */
-INLINE floats larger_floats(floats x, floats y)
+/* @negative in the lanes where @sign has its top bit, and @positive in the others. */
+INLINE floats by_sign(floats sign, floats negative, floats positive)
 {
-	return BLEND(x != x, x, (floats)((ints)above(x, y) & ((ints)x | (x != y))));
+#if VECTOR_BYTES == 32
+	return _mm256_blendv_ps(positive, negative, sign);
+#else
+	return BLEND((ints)sign < 0, negative, positive);
+#endif
 }
 
-INLINE floats smaller_floats(floats x, floats y)
+INLINE ints unordered(floats x, floats y)
 {
-	return BLEND(x != x, x, (floats)((ints)below(x, y) | ((ints)x & (x == y))));
+#if VECTOR_BYTES == 32
+	return (ints)_mm256_cmp_ps(x, y, _CMP_UNORD_Q);
+#else
+	return (x != x) | (y != y);
+#endif
+}
+
+#if VECTOR_BYTES == 64
+#define all_set(mask) (_mm512_movepi32_mask((native_ints)(mask)) == 0xffff)
+#elif VECTOR_BYTES == 32
+#define all_set(mask) (_mm256_movemask_ps((floats)(mask)) == 0xff)
+#endif
+
+/* The lower or, if @half is 1, the upper lanes of @x. */
+INLINE doubles widened_half(floats x, int half)
+{
+#if VECTOR_BYTES == 64
+	return _mm512_cvtps_pd(half ? _mm512_extractf32x8_ps(x, 1) : _mm512_castps512_ps256(x));
+#elif VECTOR_BYTES == 32
+	return _mm256_cvtps_pd(half ? _mm256_extractf128_ps(x, 1) : _mm256_castps256_ps128(x));
+#else
+	return (doubles){ x[2 * half], x[2 * half + 1] };
+#endif
 }
 
 #endif

@@ -15,9 +15,13 @@ struct hod_map_draft {
 	int spread;
 };
 
-/* @length consecutive drafts as @fn, whose @operands are the values that it reads and leaves. */
+/*
+ * @length consecutive drafts as @fn, whose @operands are the values that it reads and leaves.
+ * For @bypassing, see struct hod_map_loop.
+ */
 struct hod_run {
 	hod_jit_fn *fn;
+	hod_jit_fn *bypassing;
 	int length;
 	int n_operands;
 	struct hod_map_draft *operands[HOD_JIT_MAX_OPERANDS];

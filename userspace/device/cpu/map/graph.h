@@ -33,13 +33,18 @@ struct hod_value {
 	hod_lanes_fn *merge;
 };
 
-/* @unsupported says that some node has no loop for its type. */
+/*
+ * @bypasses is as in struct hod_map. @in_bytes says that each node takes one byte, and @unsupported
+ * that some node has no loop for its type.
+ */
 struct hod_graph {
 	struct hod_arena *arena;
 	struct hod_cpu *cpu;
 	const struct hod_lanes *lanes;
 	const struct hod_map_space *space;
 	HOD_VEC(struct hod_value) values;
+	bool bypasses;
+	bool in_bytes;
 	bool unsupported;
 };
 
@@ -54,7 +59,7 @@ void hod_graph_pair(struct hod_graph *graph);
  * @n_sweeps: As in struct hod_map.
  * @stages: Likewise.
  * @steps: Likewise.
- * @registers: From 1: the shape and the element size, 4 or 8, that each can hold.
+ * @registers: From 1: the shape and the element size that each can hold.
  * @lane_bytes: By shape: the sum of those sizes.
  */
 struct hod_code {

@@ -74,19 +74,43 @@ static int count_joinable(const struct hod_graph *graph, struct hod_map_draft *c
 	return count;
 }
 
+/* Whether the first @length of the @count drafts leave nothing for their stage to do but to store. */
+static bool ends_stage(struct hod_map_draft *const *order, int length, int count)
+{
+	for (int i = length; i < count && order[i]->stage == order[0]->stage; i++)
+		if (order[i]->step.kind != HOD_MAP_STEP_STORE)
+			return false;
+	return order[0]->step.shape == HOD_SHAPE_FULL;
+}
+
+static hod_jit_fn *compile_bypassing(const struct hod_graph *graph, struct hod_jit_loop *loop,
+				     const struct hod_run *run, int first)
+{
+	for (int i = 0; i < run->n_operands; i++)
+		loop->operands[i].bypasses = run->operands[i]->place >= first &&
+					     run->operands[i]->step.operand != HOD_NONE;
+	return hod_jit_compile(graph->cpu, graph->arena, loop);
+}
+
 bool hod_compile_run(const struct hod_graph *graph, struct hod_map_draft *drafts,
 		     struct hod_map_draft *const *order, int count, struct hod_run *run)
 {
 	struct hod_jit_loop loop;
 
 	loop.n_steps = count_joinable(graph, order, (int)hod_min(count, HOD_JIT_MAX_STEPS), &loop);
-	for (; loop.n_steps > 1; loop.n_steps /= 2) {
+	for (; loop.n_steps; loop.n_steps /= 2) {
+		bool bypasses = graph->bypasses && !graph->space->transposes &&
+				ends_stage(order, loop.n_steps, count);
+
+		if ((loop.n_steps == 1 && !bypasses) || !connect(drafts, order, run, &loop))
+			continue;
 		run->length = loop.n_steps;
-		run->fn = connect(drafts, order, run, &loop) ?
-				  hod_jit_compile(graph->cpu, graph->arena, &loop) :
-				  NULL;
-		if (run->fn)
-			return true;
+		run->fn = hod_jit_compile(graph->cpu, graph->arena, &loop);
+		if (!run->fn)
+			continue;
+		run->bypassing = bypasses ? compile_bypassing(graph, &loop, run, order[0]->place) :
+					    NULL;
+		return true;
 	}
 	return false;
 }

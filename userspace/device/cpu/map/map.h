@@ -11,6 +11,9 @@
 
 #include "userspace/device/cpu/jit/jit.h"
 
+/* The most in a tile whose values pass through registers of 32-bit lanes. */
+#define HOD_MAP_TILE_LANES 2048
+
 /* Bits: along which of a tile's directions a value varies. */
 enum hod_shape {
 	HOD_SHAPE_SCALAR = 0, /* One chunk of equal lanes. */
@@ -43,11 +46,13 @@ struct hod_map_access {
  * @size: Its values.
  * @tile: The most that a tile takes.
  * @run: No tile crosses a multiple of this, where some operand would jump.
+ * @unit: A tile that is longer than this power of two is a multiple of it.
  */
 struct hod_map_group {
 	int64_t size;
 	int64_t tile;
 	int64_t run;
+	int64_t unit;
 };
 
 /**
@@ -68,7 +73,7 @@ struct hod_map_space {
 
 enum hod_map_step_kind {
 	HOD_MAP_STEP_FILL, /* With @bits. */
-	HOD_MAP_STEP_LOAD, /* Of @operand, displaced by the s64 offsets in @args[0] if there are any. */
+	HOD_MAP_STEP_LOAD, /* Of @operand, displaced by the offsets in @args[0] if there are any. */
 	HOD_MAP_STEP_FORWARD, /* A load that only the next step, a store, needs. */
 	HOD_MAP_STEP_IOTA, /* The positions of @operand, plus @bits. */
 	HOD_MAP_STEP_APPLY, /* @fn of @args, straight into @operand if it has one and that is possible. */
@@ -79,9 +84,15 @@ enum hod_map_step_kind {
 	HOD_MAP_STEP_STORE, /* @args[1] to @operand, displaced like a load. */
 };
 
-/* Several steps as one. @registers are those of its operands. */
+/*
+ * Several steps as one. @registers are those of its operands. Unless @bypassing is NULL, it does the
+ * same but writes its operands in @written, the map's in @outputs, past the caches. Both are bits.
+ */
 struct hod_map_loop {
 	hod_jit_fn *fn;
+	hod_jit_fn *bypassing;
+	uint64_t written;
+	uint64_t outputs;
 	int count;
 	const uint16_t *registers;
 };
@@ -98,6 +109,7 @@ struct hod_map_loop {
  * @operand: Or HOD_NONE.
  * @hazards: Of a load: the outputs, as bits, that are written while its value is still needed.
  * @kind: An enum hod_map_step_kind.
+ * @offsets_by_row: Of a load over a whole tile: lane r of its offsets belongs to row r.
  * @shape: An enum hod_shape: what it runs over.
  * @size: Of its elements, in bytes.
  * @cost: The time that its loop takes, in additions.
@@ -115,7 +127,8 @@ struct hod_map_step {
 	uint16_t out;
 	uint16_t args[3];
 	int8_t operand;
-	uint8_t kind;
+	uint8_t kind : 7;
+	bool offsets_by_row : 1;
 	uint8_t shape;
 	uint8_t size;
 	uint8_t cost;
@@ -128,6 +141,9 @@ struct hod_map_step {
  * @parts: The threads that share it.
  * @splits_swept: They share each sweep, rather than the kept index.
  * @reduces: It has folds.
+ * @bypasses: Results that do not replace an operand go past the caches.
+ * @streamed: One loop takes each tile from memory to memory.
+ * @skew: Spare lanes after each row of a register, so that a column falls in many sets of the cache.
  * @streams: How many operands it prefetches; may be 0.
  * @n_sweeps: Stage 0 runs once. For each kept tile, stage 2s + 1 runs before sweep s, stage 2s + 2
  *            at each of that sweep's tiles, and a last stage after all sweeps.
@@ -139,6 +155,9 @@ struct hod_map {
 	int parts;
 	bool splits_swept;
 	bool reduces;
+	bool bypasses;
+	bool streamed;
+	int skew;
 	int streams;
 	int n_sweeps;
 	int *stages;
@@ -160,6 +179,9 @@ void hod_space_init(struct hod_map_space *space, struct hod_arena *arena, const 
 
 /* Along which directions an operand's elements differ, its terms aside. */
 enum hod_shape hod_access_shape(const struct hod_map_access *access);
+
+/* The bits of the element that leaves any other as it is under @op. */
+uint64_t hod_fold_identity(int op, enum hod_type type);
 
 int hod_map_compile(struct hod_cpu *cpu, const struct hod_op *op, struct hod_map *map,
 		    struct hod_diag *diag);

@@ -19,7 +19,8 @@ static void absorb_argument(const struct hod_graph *graph, struct hod_value *val
 
 		/* An argument of a smaller shape is cheaper where it is. */
 		if (!both || arg->kind != HOD_MAP_STEP_APPLY || uses[value->args[side]] > 1 ||
-		    arg->shape != value->shape)
+		    arg->shape !=
+			    (value->kind == HOD_MAP_STEP_FOLD ? HOD_SHAPE_FULL : value->shape))
 			continue;
 		value->fn = both;
 		value->cost = (int)hod_max(value->cost, arg->cost);
@@ -34,11 +35,14 @@ void hod_graph_pair(struct hod_graph *graph)
 {
 	int *uses = hod_new(graph->arena, int, graph->values.count);
 
-	hod_vec_for_each(value, &graph->values)
-		for (int i = 0; i < 3; i++)
+	for (int user = graph->values.count - 1; user >= 0; user--) {
+		const struct hod_value *value = &graph->values.items[user];
+
+		for (int i = 0; i < 3 && (uses[user] || value->kind == HOD_MAP_STEP_STORE); i++)
 			if (value->args[i] != HOD_NONE)
 				uses[value->args[i]]++;
+	}
 	hod_vec_for_each(value, &graph->values)
-		if (value->kind == HOD_MAP_STEP_APPLY)
+		if (value->kind == HOD_MAP_STEP_APPLY || value->kind == HOD_MAP_STEP_FOLD)
 			absorb_argument(graph, value, uses);
 }

@@ -1,48 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/device/cpu/map/patch.h"
 
-/* A piece of a patch with constant strides: where it is in memory and in the register. */
-struct piece {
-	struct hod_plane memory;
-	struct hod_plane lanes;
-	int64_t rows;
-	int64_t cols;
-};
-
-static inline __attribute__((always_inline)) void move_each(const struct piece *piece,
-							    const int64_t *offsets, int size,
-							    bool store)
-{
-	struct hod_plane memory = piece->memory, lanes = piece->lanes;
-	int64_t rows = piece->rows, cols = piece->cols;
-
-	for (; rows--; memory.at += memory.row, lanes.at += lanes.row, offsets += cols) {
-		for (int64_t i = 0; i < cols; i++) {
-			char *element = memory.at + i * memory.col + offsets[i] * size;
-			char *lane = lanes.at + i * lanes.col;
-
-			memcpy(store ? element : lane, store ? lane : element, size);
-		}
-	}
-}
-
-/* Each element has an offset of its own. */
-static void move_indexed(const struct piece *piece, const int64_t *offsets, int size, bool store)
-{
-	if (store)
-		move_each(piece, offsets, size, true);
-	else if (size == 1)
-		move_each(piece, offsets, 1, false);
-	else if (size == 2)
-		move_each(piece, offsets, 2, false);
-	else if (size == 4)
-		move_each(piece, offsets, 4, false);
-	else
-		move_each(piece, offsets, 8, false);
-}
+#include "userspace/device/cpu/map/gather.h"
 
 /* Makes a piece of one row, a whole run, take in the next runs as further rows, up to @left lanes. */
-static void stack_runs(struct piece *piece, const struct hod_patch *patch, int64_t index,
+static void stack_runs(struct hod_piece *piece, const struct hod_patch *patch, int64_t index,
 		       int64_t left)
 {
 	const struct hod_map_axis *axes = patch->cols.walk->axes;
@@ -54,14 +16,15 @@ static void stack_runs(struct piece *piece, const struct hod_patch *patch, int64
 }
 
 /* Moves the rows that @band starts. @offsets are by lane, or NULL. */
-static void move_band(hod_copy_fn *copy, const struct hod_patch *patch, const struct piece *band,
-		      const int64_t *offsets, bool store)
+static void move_band(hod_copy_fn *copy, const struct hod_patch *patch,
+		      const struct hod_piece *band, const char *offsets, bool store)
 {
 	const struct hod_map_walk *walk = patch->cols.walk;
+	ptrdiff_t offset_size = patch->offsets.chunk_step / HOD_CHUNK;
 
 	for (int64_t col = 0, run; col < patch->cols.count;) {
 		int64_t index = patch->cols.first + col, left = patch->cols.count - col;
-		struct piece piece = *band;
+		struct hod_piece piece = *band;
 
 		piece.memory.at += hod_walk_locate(walk, index, &run) * patch->size;
 		piece.lanes.at += col * piece.lanes.col;
@@ -69,7 +32,8 @@ static void move_band(hod_copy_fn *copy, const struct hod_patch *patch, const st
 		if (band->rows == 1 && piece.cols < left && run == walk->axes[0].size)
 			stack_runs(&piece, patch, index, left);
 		if (offsets)
-			move_indexed(&piece, offsets + col, patch->size, store);
+			hod_move_elements(&piece, patch->size, offsets + col * offset_size,
+					  offset_size == sizeof(int64_t), store);
 		else
 			copy(store ? &piece.memory : &piece.lanes,
 			     store ? &piece.lanes : &piece.memory, piece.rows, piece.cols);
@@ -77,26 +41,47 @@ static void move_band(hod_copy_fn *copy, const struct hod_patch *patch, const st
 	}
 }
 
+/* Returns false unless @patch is contiguous rows, with a list of their offsets. */
+static bool gather_rows(const struct hod_lanes *lanes, const struct hod_patch *patch,
+			const struct hod_strip *strip, struct hod_piece piece)
+{
+	struct hod_patch undisplaced;
+	struct hod_strip plane;
+
+	if (patch->offsets.chunk_step || patch->offsets.row_step != sizeof(int64_t))
+		return false;
+	undisplaced = *patch;
+	undisplaced.offsets.at = NULL;
+	if (!hod_patch_has_rows(&undisplaced, &plane))
+		return false;
+	piece.memory.at = plane.at;
+	piece.lanes.at = strip->at;
+	piece.rows = patch->rows.count;
+	piece.cols = patch->cols.count;
+	hod_gather_rows(lanes, &piece, patch->size, (const int64_t *)patch->offsets.at);
+	return true;
+}
+
 void hod_patch_move(const struct hod_lanes *lanes, const struct hod_patch *patch,
 		    const struct hod_strip *strip, bool store)
 {
-	const struct hod_strip *offsets = patch->offsets;
-	bool by_lane = offsets && offsets->chunk_step;
-	bool by_row = by_lane || (offsets && offsets->row_step);
+	const struct hod_strip *offsets = &patch->offsets;
+	bool by_lane = offsets->chunk_step, by_row = by_lane || offsets->row_step;
 	int size = patch->size;
-	struct piece band = {
+	struct hod_piece band = {
 		.memory = { .row = patch->rows.walk->axes[0].stride * size,
 			    .col = patch->cols.walk->axes[0].stride * size },
 		.lanes = { .row = strip->row_step, .col = strip->chunk_step / HOD_CHUNK },
 	};
 
+	if (!store && gather_rows(lanes, patch, strip, band))
+		return;
 	for (int64_t row = 0, run; row < patch->rows.count; row += band.rows) {
 		int64_t position = hod_walk_locate(patch->rows.walk, patch->rows.first + row, &run);
-		const int64_t *own = offsets ? (int64_t *)(offsets->at + row * offsets->row_step) :
-					       NULL;
+		const char *own = offsets->at ? offsets->at + row * offsets->row_step : NULL;
 
 		if (own && !by_lane)
-			position += *own;
+			position += *(const int64_t *)own;
 		band.rows = by_row ? 1 : hod_min(run, patch->rows.count - row);
 		band.memory.at = patch->base + position * size;
 		band.lanes.at = strip->at + row * strip->row_step;

@@ -18,14 +18,15 @@ struct hod_side {
  * @size: Of an element.
  * @rows: The rows of the register.
  * @cols: Its lanes.
- * @offsets: Elements to add to each position, as s64, or NULL.
+ * @offsets: Elements to add to each position, unless it is at NULL. They are s64, or s32 if they
+ *           differ from lane to lane and a chunk is too short for those.
  */
 struct hod_patch {
 	char *base;
 	int size;
 	struct hod_side rows;
 	struct hod_side cols;
-	const struct hod_strip *offsets;
+	struct hod_strip offsets;
 };
 
 /* The position of @index. Sets @run to how many follow it at the fastest stride, itself too. */
@@ -48,14 +49,14 @@ static inline int64_t hod_walk_locate(const struct hod_map_walk *walk, int64_t i
 /* Whether @patch has one stride each way; if so, points @strip at it, for a copy to read. */
 static inline bool hod_patch_is_plane(const struct hod_patch *patch, struct hod_strip *strip)
 {
-	const struct hod_strip *offsets = patch->offsets;
+	const struct hod_strip *offsets = &patch->offsets;
 	int64_t position, row_run, col_run;
 
 	position = hod_walk_locate(patch->rows.walk, patch->rows.first, &row_run) +
 		   hod_walk_locate(patch->cols.walk, patch->cols.first, &col_run);
 	if (row_run < patch->rows.count || col_run < patch->cols.count)
 		return false;
-	if (offsets) {
+	if (offsets->at) {
 		if (offsets->chunk_step || (offsets->row_step && patch->rows.count > 1))
 			return false;
 		position += *(const int64_t *)offsets->at;
@@ -66,11 +67,15 @@ static inline bool hod_patch_is_plane(const struct hod_patch *patch, struct hod_
 	return true;
 }
 
+static inline bool hod_patch_has_rows(const struct hod_patch *patch, struct hod_strip *strip)
+{
+	return patch->cols.walk->axes[0].stride == 1 && hod_patch_is_plane(patch, strip);
+}
+
 /* Whether loops can work on @patch where it is; if so, points @strip at it. */
 static inline bool hod_patch_in_place(const struct hod_patch *patch, struct hod_strip *strip)
 {
-	return patch->cols.count % HOD_CHUNK == 0 && patch->cols.walk->axes[0].stride == 1 &&
-	       hod_patch_is_plane(patch, strip);
+	return patch->cols.count % HOD_CHUNK == 0 && hod_patch_has_rows(patch, strip);
 }
 
 /* Copies @patch to @strip or, if @store, the other way. */

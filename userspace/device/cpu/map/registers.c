@@ -73,7 +73,8 @@ static uint64_t find_hazards(const struct assigner *a, const struct hod_map_draf
 
 static void take_register(struct assigner *a, struct hod_map_draft *draft)
 {
-	struct hod_register wanted = { draft->step.shape, (int)hod_max(draft->step.size, 4) };
+	struct hod_register wanted = { draft->step.shape,
+				       (int)hod_max(draft->step.size, a->graph->in_bytes ? 1 : 4) };
 	struct hod_code *code = a->code;
 	int i;
 
@@ -117,8 +118,12 @@ static void add_step(struct assigner *a, struct hod_map_draft *draft)
 	for (int k = 0; k < 3; k++)
 		if (draft->args[k] != HOD_NONE)
 			step->args[k] = a->drafts[draft->args[k]].step.out;
-	if (step->kind == HOD_MAP_STEP_LOAD)
+	if (step->kind == HOD_MAP_STEP_LOAD) {
 		step->hazards = find_hazards(a, draft);
+		step->offsets_by_row = step->shape == HOD_SHAPE_FULL &&
+				       draft->args[0] != HOD_NONE &&
+				       a->drafts[draft->args[0]].step.shape == HOD_SHAPE_BY_ROW;
+	}
 	if (step->kind != HOD_MAP_STEP_FOLD && step->kind != HOD_MAP_STEP_STORE)
 		take_register(a, draft);
 	if (is_only_stored(a, draft))
@@ -134,6 +139,8 @@ static void add_loop(struct assigner *a, int first, const struct hod_run *run)
 				     .operand = HOD_NONE };
 	struct hod_arena *lasting = a->graph->cpu->arena;
 	uint16_t *registers = hod_new(lasting, uint16_t, run->n_operands);
+	struct hod_map_loop made = { run->fn, run->bypassing, .count = run->n_operands,
+				     .registers = registers };
 	int end = first + run->length, cost = 0;
 
 	for (int i = 0; i < run->n_operands; i++)
@@ -147,13 +154,16 @@ static void add_loop(struct assigner *a, int first, const struct hod_run *run)
 			a->code->steps.items[a->code->steps.count - 1].kind = HOD_MAP_STEP_PLACE;
 			a->code->steps.items[a->code->steps.count - 1].cost = 0;
 		}
+		if (draft->place >= first && draft->step.operand != HOD_NONE) {
+			made.written |= UINT64_C(1) << i;
+			made.outputs |= UINT64_C(1) << draft->step.operand;
+		}
 		registers[i] = draft->step.out;
 	}
 	for (int place = first; place < end; place++)
 		cost += a->order[place]->step.cost;
 	loop.cost = hod_div_up(hod_min(cost, UINT8_MAX), STEPS_PER_LOOP);
-	loop.loop = hod_dup(lasting,
-			    &((struct hod_map_loop){ run->fn, run->n_operands, registers }), 1);
+	loop.loop = hod_dup(lasting, &made, 1);
 	hod_vec_push(a->graph->arena, &a->code->steps, loop);
 }
 

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Runs the steps of a map, tile by tile. */
+#include "userspace/device/cpu/map/bypass.h"
 #include "userspace/device/cpu/map/lookahead.h"
-#include "userspace/device/cpu/map/patch.h"
+
+#define BYPASS_ALIGNMENT 32
+#define FOLD_AHEAD (8 * HOD_KIB)
 
 struct range {
 	int64_t first;
@@ -15,6 +18,7 @@ struct range {
  * @operands: Their addresses.
  * @accesses: Their strides.
  * @fresh: In a large map, the operands, as bits, that are not also a later operand's memory.
+ * @bypassed: The outputs, as bits, that a loop has written past the caches.
  * @values: By register, where its value now lies.
  * @ahead: What to prefetch, or NULL.
  * @rows: Of the tile.
@@ -26,6 +30,7 @@ struct frame {
 	void *const *operands;
 	const struct hod_map_access *accesses;
 	uint64_t fresh;
+	uint64_t bypassed;
 	struct hod_strip *values;
 	struct hod_lookahead *ahead;
 	struct range rows;
@@ -34,6 +39,12 @@ struct frame {
 
 static const struct hod_map_axis no_axis = { INT64_MAX, 0 };
 static const struct hod_map_walk no_walk = { &no_axis, 1 };
+
+/* Whether the output waits in its register for a store that goes past the caches. */
+static inline bool bypasses(const struct frame *frame, int operand)
+{
+	return frame->map->bypasses && frame->map->space.transposes && frame->fresh >> operand & 1;
+}
 
 static inline int rows_of(const struct frame *frame, enum hod_shape shape)
 {
@@ -49,7 +60,9 @@ static inline int lanes_of(const struct frame *frame, enum hod_shape shape)
 
 static inline struct hod_strip home_of(const struct frame *frame, const struct hod_map_step *step)
 {
-	ptrdiff_t row = (ptrdiff_t)hod_whole_chunks(lanes_of(frame, step->shape)) * step->size;
+	int skew = step->shape == HOD_SHAPE_FULL ? frame->map->skew : 0;
+	ptrdiff_t row = (ptrdiff_t)(hod_whole_chunks(lanes_of(frame, step->shape)) + skew) *
+			step->size;
 
 	return (struct hod_strip){
 		.at = (char *)frame->values + (ptrdiff_t)step->home * HOD_CACHE_LINE,
@@ -64,8 +77,12 @@ static inline struct hod_patch patch_of(const struct frame *frame, const struct 
 	struct hod_side rows = { &access->rows, frame->rows.first, frame->rows.count };
 	struct hod_side cols = { &access->cols, frame->cols.first, frame->cols.count };
 	struct hod_side none = { &no_walk, 0, 1 };
-	bool displaced = step->kind != HOD_MAP_STEP_APPLY && step->args[0];
+	struct hod_strip offsets = { 0 };
 
+	if (step->kind != HOD_MAP_STEP_APPLY && step->kind != HOD_MAP_STEP_PLACE && step->args[0])
+		offsets = frame->values[step->args[0]];
+	if (step->offsets_by_row)
+		offsets = (struct hod_strip){ offsets.at, sizeof(int64_t), 0 };
 	return (struct hod_patch){
 		.base = frame->operands[step->operand],
 		.size = step->size,
@@ -73,7 +90,7 @@ static inline struct hod_patch patch_of(const struct frame *frame, const struct 
 		.cols = step->shape & HOD_SHAPE_BY_COL ? cols :
 			step->shape		       ? rows :
 							 none,
-		.offsets = displaced ? &frame->values[step->args[0]] : NULL,
+		.offsets = offsets,
 	};
 }
 
@@ -104,13 +121,13 @@ static void look_ahead(struct frame *frame, const struct hod_map_step *step,
 	int64_t position, run, row_stride = patch->rows.walk->axes[0].stride;
 
 	if (!frame->ahead || step->shape != HOD_SHAPE_FULL ||
-	    patch->cols.walk->axes[0].stride != 1 ||
-	    (patch->offsets && (patch->offsets->row_step || patch->offsets->chunk_step)))
+	    patch->cols.walk->axes[0].stride != 1 || patch->offsets.row_step ||
+	    patch->offsets.chunk_step)
 		return;
 	position = hod_walk_locate(patch->rows.walk, patch->rows.first, &run) +
 		   hod_walk_locate(patch->cols.walk, patch->cols.first, &run);
-	if (patch->offsets)
-		position += *(const int64_t *)patch->offsets->at;
+	if (patch->offsets.at)
+		position += *(const int64_t *)patch->offsets.at;
 	if (space->kept_shape == HOD_SHAPE_BY_COL)
 		position += patch->rows.count * row_stride;
 	else if (patch->cols.first + patch->cols.count < space->swept.size)
@@ -130,7 +147,7 @@ static void load(struct frame *frame, const struct hod_map_step *step)
 
 	look_ahead(frame, step, &patch);
 	if (step->shape == HOD_SHAPE_SCALAR) {
-		int64_t offset = patch.offsets ? *(const int64_t *)patch.offsets->at : 0;
+		int64_t offset = patch.offsets.at ? *(const int64_t *)patch.offsets.at : 0;
 
 		fill(frame, step, patch.base + offset * step->size);
 	} else if (is_overwritten(frame, step) || !hod_patch_in_place(&patch, value)) {
@@ -148,7 +165,7 @@ static void forward(struct frame *frame, const struct hod_map_step *step)
 
 	if (disjoint && hod_patch_is_plane(&from, value))
 		return;
-	if (disjoint && hod_patch_in_place(&to, value))
+	if (disjoint && hod_patch_has_rows(&to, value))
 		hod_patch_move(&frame->cpu->lanes, &from, value, false);
 	else
 		load(frame, step);
@@ -173,9 +190,11 @@ static void store(struct frame *frame, const struct hod_map_step *step)
 	struct hod_patch patch = patch_of(frame, step);
 	struct hod_strip target;
 
-	if (frame->fresh >> step->operand & 1)
+	if (bypasses(frame, step->operand) && hod_bypass_store(&patch, value))
+		return;
+	if (frame->fresh >> step->operand & 1 && !(frame->bypassed >> step->operand & 1))
 		look_ahead(frame, step, &patch);
-	if (!hod_patch_in_place(&patch, &target) || target.at != value->at)
+	if (!hod_patch_has_rows(&patch, &target) || target.at != value->at)
 		hod_patch_move(&frame->cpu->lanes, &patch, value, true);
 }
 
@@ -202,11 +221,28 @@ static inline void call(const struct frame *frame, const struct hod_map_step *st
 		 lanes);
 }
 
+/* The CPU's own prefetcher does not run far enough ahead of a loop that only reads. */
+static void fold(const struct frame *frame, const struct hod_map_step *step)
+{
+	const struct hod_strip *total = &frame->values[step->args[0]],
+			       *in = &frame->values[step->args[1]];
+	ptrdiff_t row = frame->cols.count * in->chunk_step / HOD_CHUNK;
+	struct hod_destination out = { *total, in->at + FOLD_AHEAD, in->chunk_step };
+
+	if (!frame->map->streamed || (in->row_step != row && frame->rows.count > 1)) {
+		call(frame, step, *total, HOD_SHAPE_FULL);
+		return;
+	}
+	if (frame->map->space.kept_shape == HOD_SHAPE_BY_COL)
+		out.ahead += HOD_FOLD_UNIT / HOD_CHUNK * row;
+	step->fn(&out, total, in, total, frame->rows.count, frame->cols.count);
+}
+
 static inline struct hod_strip place(const struct frame *frame, const struct hod_map_step *step)
 {
 	struct hod_strip out = home_of(frame, step);
 
-	if (step->operand != HOD_NONE) {
+	if (step->operand != HOD_NONE && !bypasses(frame, step->operand)) {
 		struct hod_patch patch = patch_of(frame, step);
 
 		hod_patch_in_place(&patch, &out);
@@ -222,7 +258,21 @@ static inline void apply(struct frame *frame, const struct hod_map_step *step, e
 	frame->values[step->out] = out;
 }
 
-static void run_loop(const struct frame *frame, const struct hod_map_step *step)
+static bool may_bypass(const struct frame *frame, const struct hod_map_loop *loop)
+{
+	for (uint64_t left = loop->written; left; left &= left - 1) {
+		const struct hod_strip *out =
+			&frame->values[loop->registers[__builtin_ctzll(left)]];
+		bool in_register = (uintptr_t)out->at - (uintptr_t)frame->values <
+				   HOD_CPU_REGISTER_BYTES;
+
+		if (in_register || ((intptr_t)out->at | out->row_step) % BYPASS_ALIGNMENT)
+			return false;
+	}
+	return !(loop->outputs & ~frame->fresh);
+}
+
+static void run_loop(struct frame *frame, const struct hod_map_step *step)
 {
 	const struct hod_map_loop *loop = step->loop;
 	int rows = rows_of(frame, step->shape), lanes = lanes_of(frame, step->shape);
@@ -234,7 +284,9 @@ static void run_loop(const struct frame *frame, const struct hod_map_step *step)
 		arguments.operands[i].at = frame->values[loop->registers[i]].at;
 		arguments.operands[i].row_step = frame->values[loop->registers[i]].row_step;
 	}
-	loop->fn(&arguments, rows, lanes, out.ahead, out.ahead_step);
+	frame->bypassed = loop->bypassing && may_bypass(frame, loop) ? loop->outputs : 0;
+	(frame->bypassed ? loop->bypassing : loop->fn)(&arguments, rows, lanes, out.ahead,
+						       out.ahead_step);
 }
 
 static void run_stage(struct frame *frame, int stage)
@@ -258,7 +310,7 @@ static void run_stage(struct frame *frame, int stage)
 			apply(frame, step, HOD_SHAPE_SPREAD);
 			break;
 		case HOD_MAP_STEP_FOLD:
-			call(frame, step, frame->values[step->args[0]], HOD_SHAPE_FULL);
+			fold(frame, step);
 			break;
 		case HOD_MAP_STEP_FILL:
 			fill(frame, step, &step->bits);
@@ -294,6 +346,8 @@ static struct range tile_at(const struct hod_map_group *group, int64_t first, in
 
 	if (group->run < group->size)
 		count = hod_min(count, group->run - first % group->run);
+	if (count > group->unit)
+		count &= -group->unit;
 	return (struct range){ first, (int)count };
 }
 
@@ -348,6 +402,8 @@ static void run_kept_share(void *data, int64_t begin, int64_t end, int part)
 			sweep(&frame, number, 0, space->swept.size);
 		run_stage(&frame, hod_map_last_stage(frame.map));
 	}
+	if (frame.map->bypasses)
+		hod_bypass_finish();
 }
 
 /* One sweep of one kept tile, which all threads share. Their registers last from one to the next. */
@@ -367,23 +423,25 @@ static void run_sweep_share(void *data, int64_t begin, int64_t end, int part)
 		run_stage(&frame, 0);
 	sweep(&frame, shared->number, begin * HOD_FOLD_UNIT,
 	      hod_min(end * HOD_FOLD_UNIT, frame.map->space.swept.size));
+	if (frame.map->bypasses)
+		hod_bypass_finish();
 }
 
 /* Leaves the total of all threads' accumulators in each of them. */
-static void merge_fold(const struct frame *launch, const struct hod_map_step *fold)
+static void merge_fold(const struct frame *launch, const struct hod_map_step *step)
 {
 	const struct hod_map *map = launch->map;
 	enum hod_shape shape = map->space.kept_shape == HOD_SHAPE_BY_ROW ? HOD_SHAPE_SPREAD :
 									   HOD_SHAPE_BY_COL;
 	int rows = rows_of(launch, shape), lanes = hod_whole_chunks(lanes_of(launch, shape));
-	const struct hod_strip *total = &frame_for(launch, 0).values[fold->args[0]];
+	const struct hod_strip *total = &frame_for(launch, 0).values[step->args[0]];
 
 	for (int part = 1; part < map->parts; part++)
-		fold->merge(&(struct hod_destination){ *total, total->at, 0 }, total,
-			    &frame_for(launch, part).values[fold->args[0]], total, rows, lanes);
+		step->merge(&(struct hod_destination){ *total, total->at, 0 }, total,
+			    &frame_for(launch, part).values[step->args[0]], total, rows, lanes);
 	for (int part = 1; part < map->parts; part++)
-		memcpy(frame_for(launch, part).values[fold->args[0]].at, total->at,
-		       (size_t)rows * lanes * fold->size);
+		memcpy(frame_for(launch, part).values[step->args[0]].at, total->at,
+		       (size_t)rows * lanes * step->size);
 }
 
 static void run_shared_sweeps(const struct frame *launch)
@@ -406,6 +464,8 @@ static void run_shared_sweeps(const struct frame *launch)
 		}
 		run_stage(&shared.frame, hod_map_last_stage(map));
 	}
+	if (map->bypasses)
+		hod_bypass_finish();
 }
 
 void hod_map_run_planes(const struct hod_cpu *cpu, const struct hod_map *map, int part,
@@ -416,8 +476,8 @@ void hod_map_run_planes(const struct hod_cpu *cpu, const struct hod_map *map, in
 		.cpu = cpu, .map = map, .operands = operands, .accesses = accesses
 	};
 	struct frame frame = frame_for(&launch, part);
-	int width = (int)hod_min(cols, map->space.swept.tile);
-	int height = (int)map->space.swept.tile / hod_whole_chunks(width);
+	int lanes = (int)hod_min(map->space.swept.tile, HOD_MAP_TILE_LANES);
+	int width = (int)hod_min(cols, lanes), height = lanes / hod_whole_chunks(width);
 
 	run_stage(&frame, 0);
 	for (int64_t row = 0; row < rows; row += height) {
@@ -457,7 +517,7 @@ static int run_map(struct hod_cpu *cpu, const struct hod_launch *launch, struct 
 			       .accesses = map->space.accesses };
 
 	(void)diag;
-	if (map->streams)
+	if (map->streams || map->bypasses)
 		frame.fresh = fresh_operands(launch);
 	if (map->splits_swept && map->n_sweeps)
 		run_shared_sweeps(&frame);

@@ -87,9 +87,14 @@ static int emit(struct schedule *s, int index)
 
 	if (is_available(s, index))
 		return s->drafted[index];
-	for (int i = 0; i < 3; i++)
-		if (value->args[i] != HOD_NONE)
-			args[i] = adapt(s, emit(s, value->args[i]), value->shape);
+	for (int i = 0; i < 3; i++) {
+		if (value->args[i] == HOD_NONE)
+			continue;
+		args[i] = emit(s, value->args[i]);
+		/* A load takes its rows' offsets as they are. */
+		if (value->kind != HOD_MAP_STEP_LOAD)
+			args[i] = adapt(s, args[i], value->shape);
+	}
 	s->drafted[index] = push(s, step_for(value), stage_of(s, value), args[0], args[1], args[2]);
 	return s->drafted[index];
 }

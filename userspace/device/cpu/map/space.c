@@ -65,6 +65,17 @@ static int transposed_dim(const struct hod_op *op, const struct dims *rows, cons
 	return HOD_NONE;
 }
 
+/* Such a map needs an offset for each row, and would need one for each element of joined rows. */
+static bool only_gathers_rows(const struct hod_op *op, const struct dims *dims)
+{
+	if (op->expr.count != 2 || op->n_operands < 3 || !dims->count)
+		return false;
+	hod_for_each_operand(view, op)
+		if (view->strides[dims->items[0]] != (view->role != HOD_INDEX))
+			return false;
+	return true;
+}
+
 static uint32_t swept_without_reduction(const struct hod_op *op)
 {
 	struct dims all = dims_in(op, UINT32_MAX);
@@ -72,7 +83,7 @@ static uint32_t swept_without_reduction(const struct hod_op *op)
 	int64_t row = points(op, &all, count);
 	uint32_t mask = 0;
 
-	if (row < SHORT_ROW && row % HOD_CHUNK &&
+	if (row < SHORT_ROW && row % HOD_CHUNK && !only_gathers_rows(op, &all) &&
 	    (row < FEW_LANES || transposed_dim(op, &all, &all) == HOD_NONE))
 		return UINT32_MAX;
 	for (int i = 0; i < count; i++)

@@ -12,13 +12,17 @@ struct entry {
 
 #define PIECE ((int64_t)(HOD_CPU_WORKSPACE_BYTES / (2 * sizeof(struct entry))))
 
-/* One thread at one row. @compared are that row in the outputs that the comparator reads. */
+/*
+ * One thread at one row, or at several that follow each other, of @length each. @compared are that
+ * row in the outputs that the comparator reads.
+ */
 struct sorter {
 	const struct hod_launch *launch;
 	const struct hod_criterion *criterion;
 	const struct hod_cpu *cpu;
 	int part;
 	int count;
+	int64_t length;
 	struct hod_grid rows;
 	struct hod_combine_block row;
 	struct hod_plane compared[HOD_MAX_COMBINED];
@@ -125,14 +129,16 @@ static struct entry *make_entries(const struct sorter *sorter, int64_t first, in
 static void sort_piece(const struct sorter *sorter, int64_t first, int64_t count)
 {
 	struct entry *entries = make_entries(sorter, first, count), *spare = entries + PIECE;
+	int64_t length = hod_min(sorter->length, count);
 
-	for (int64_t width = 1; width < count; width *= 2) {
+	for (int64_t width = 1; width < length; width *= 2) {
 		struct entry *merged = spare;
 
-		for (int64_t at = 0; at < count; at += 2 * width)
-			merge_entries(sorter, merged + at, entries + at,
-				      entries + hod_min(at + width, count),
-				      entries + hod_min(at + 2 * width, count));
+		for (int64_t row = 0, end = length; row < count; row = end, end += length)
+			for (int64_t at = row; at < end; at += 2 * width)
+				merge_entries(sorter, merged + at, entries + at,
+					      entries + hod_min(at + width, end),
+					      entries + hod_min(at + 2 * width, end));
 		spare = entries;
 		entries = merged;
 	}
@@ -246,6 +252,18 @@ static void sort_row(struct sorter *sorter, int64_t length)
 	}
 }
 
+/* How many rows go together: those of a piece, where each follows the one before in every operand. */
+static int64_t rows_at_once(const struct hod_op *op)
+{
+	int last = op->operands->rank - 1;
+	int64_t length = op->operands->dims[last];
+
+	hod_for_each_operand(view, op)
+		if (!last || view->strides[last - 1] != length * view->strides[last])
+			return 1;
+	return hod_max(PIECE / 4 / length, 1);
+}
+
 static void sort_rows(void *data, int64_t begin, int64_t end, int part)
 {
 	const struct hod_launch *launch = data;
@@ -255,11 +273,17 @@ static void sort_rows(void *data, int64_t begin, int64_t end, int part)
 				 .cpu = comparator->criteria.items->combiner.cpu,
 				 .part = part,
 				 .count = launch->op->n_operands / 2,
+				 .length = view->dims[view->rank - 1],
 				 .rows = hod_rows_of(view) };
+	int64_t most = rows_at_once(launch->op), rows = 1;
 
-	for (int64_t number = begin; number < end; number++) {
+	for (int64_t number = begin; number < end; number += rows) {
 		hod_blocks_seek(&sorter.rows, sorter.rows.mask, number, &sorter.row);
-		sort_row(&sorter, view->dims[view->rank - 1]);
+		if (most > 1)
+			rows = hod_min(hod_min(most, end - number),
+				       view->dims[view->rank - 2] -
+					       sorter.row.first[view->rank - 2]);
+		sort_row(&sorter, rows * sorter.length);
 	}
 }
 
