@@ -8,7 +8,8 @@
 #define PREFETCHED_BYTES 256
 #define ROWS_AHEAD 2
 
-INLINE void move_each(struct hod_piece piece, int size, const void *offsets, bool wide, bool store)
+INLINE void move_each(struct hod_patch_piece piece, int size, const void *offsets, bool wide,
+		      bool store)
 {
 	struct hod_plane memory = piece.memory, lanes = piece.lanes;
 
@@ -28,7 +29,7 @@ INLINE void move_each(struct hod_piece piece, int size, const void *offsets, boo
 }
 
 /* The usual strides reach the loop as constants. */
-INLINE void load_each(struct hod_piece piece, int size, const void *offsets, bool wide)
+INLINE void load_each(struct hod_patch_piece piece, int size, const void *offsets, bool wide)
 {
 	if (wide) {
 		move_each(piece, size, offsets, true, false);
@@ -41,8 +42,8 @@ INLINE void load_each(struct hod_piece piece, int size, const void *offsets, boo
 	}
 }
 
-void hod_move_elements(const struct hod_piece *piece, int size, const void *offsets, bool wide,
-		       bool store)
+void hod_move_elements(const struct hod_patch_piece *piece, int size, const void *offsets,
+		       bool wide, bool store)
 {
 	if (store)
 		move_each(*piece, size, offsets, wide, true);
@@ -57,7 +58,7 @@ void hod_move_elements(const struct hod_piece *piece, int size, const void *offs
 }
 
 /* Rows of from one to two times @unit bytes, as two parts that may overlap. */
-INLINE void gather_short(struct hod_piece piece, int size, const int64_t *offsets, int unit)
+INLINE void gather_short(struct hod_patch_piece piece, int size, const int64_t *offsets, int unit)
 {
 	int64_t last = piece.cols * size - unit;
 
@@ -71,7 +72,8 @@ INLINE void gather_short(struct hod_piece piece, int size, const int64_t *offset
 	}
 }
 
-static void gather_long(hod_copy_fn *copy, struct hod_piece piece, int size, const int64_t *offsets)
+static void gather_long(hod_copy_fn *copy, struct hod_patch_piece piece, int size,
+			const int64_t *offsets)
 {
 	int64_t fetched = hod_min(piece.cols * size, PREFETCHED_BYTES);
 
@@ -87,7 +89,7 @@ static void gather_long(hod_copy_fn *copy, struct hod_piece piece, int size, con
 	}
 }
 
-void hod_gather_rows(const struct hod_lanes *lanes, const struct hod_piece *piece, int size,
+void hod_gather_rows(const struct hod_lanes *lanes, const struct hod_patch_piece *piece, int size,
 		     const int64_t *offsets)
 {
 	int64_t bytes = piece->cols * size;

@@ -6,7 +6,7 @@
 #include "userspace/device/cpu/lanes/lanes.h"
 
 /* A piece of a patch with constant strides: where it is in memory and in the register. */
-struct hod_piece {
+struct hod_patch_piece {
 	struct hod_plane memory;
 	struct hod_plane lanes;
 	int64_t rows;
@@ -14,11 +14,11 @@ struct hod_piece {
 };
 
 /* @offsets has an s32 for each element, or an s64 if they are @wide. */
-void hod_move_elements(const struct hod_piece *piece, int size, const void *offsets, bool wide,
-		       bool store);
+void hod_move_elements(const struct hod_patch_piece *piece, int size, const void *offsets,
+		       bool wide, bool store);
 
 /* Loads rows that are contiguous on both sides. @offsets has an s64 for each. */
-void hod_gather_rows(const struct hod_lanes *lanes, const struct hod_piece *piece, int size,
+void hod_gather_rows(const struct hod_lanes *lanes, const struct hod_patch_piece *piece, int size,
 		     const int64_t *offsets);
 
 #endif

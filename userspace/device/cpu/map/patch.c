@@ -4,7 +4,7 @@
 #include "userspace/device/cpu/map/gather.h"
 
 /* Makes a piece of one row, a whole run, take in the next runs as further rows, up to @left lanes. */
-static void stack_runs(struct hod_piece *piece, const struct hod_patch *patch, int64_t index,
+static void stack_runs(struct hod_patch_piece *piece, const struct hod_patch *patch, int64_t index,
 		       int64_t left)
 {
 	const struct hod_map_axis *axes = patch->cols.walk->axes;
@@ -17,14 +17,14 @@ static void stack_runs(struct hod_piece *piece, const struct hod_patch *patch, i
 
 /* Moves the rows that @band starts. @offsets are by lane, or NULL. */
 static void move_band(hod_copy_fn *copy, const struct hod_patch *patch,
-		      const struct hod_piece *band, const char *offsets, bool store)
+		      const struct hod_patch_piece *band, const char *offsets, bool store)
 {
 	const struct hod_map_walk *walk = patch->cols.walk;
 	ptrdiff_t offset_size = patch->offsets.chunk_step / HOD_CHUNK;
 
 	for (int64_t col = 0, run; col < patch->cols.count;) {
 		int64_t index = patch->cols.first + col, left = patch->cols.count - col;
-		struct hod_piece piece = *band;
+		struct hod_patch_piece piece = *band;
 
 		piece.memory.at += hod_walk_locate(walk, index, &run) * patch->size;
 		piece.lanes.at += col * piece.lanes.col;
@@ -43,7 +43,7 @@ static void move_band(hod_copy_fn *copy, const struct hod_patch *patch,
 
 /* Returns false unless @patch is contiguous rows, with a list of their offsets. */
 static bool gather_rows(const struct hod_lanes *lanes, const struct hod_patch *patch,
-			const struct hod_strip *strip, struct hod_piece piece)
+			const struct hod_strip *strip, struct hod_patch_piece piece)
 {
 	struct hod_patch undisplaced;
 	struct hod_strip plane;
@@ -68,7 +68,7 @@ void hod_patch_move(const struct hod_lanes *lanes, const struct hod_patch *patch
 	const struct hod_strip *offsets = &patch->offsets;
 	bool by_lane = offsets->chunk_step, by_row = by_lane || offsets->row_step;
 	int size = patch->size;
-	struct hod_piece band = {
+	struct hod_patch_piece band = {
 		.memory = { .row = patch->rows.walk->axes[0].stride * size,
 			    .col = patch->cols.walk->axes[0].stride * size },
 		.lanes = { .row = strip->row_step, .col = strip->chunk_step / HOD_CHUNK },
