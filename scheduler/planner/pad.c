@@ -81,7 +81,9 @@ static int slots_for_stream(const struct hod_draft *draft, const struct hod_stay
 {
 	const struct hod_use *use = hod_stay_use(draft, stay);
 	const struct hod_op *loop = hod_stay_region(draft, stay)->owner;
-	int64_t affordable = hod_device_room(&draft->limits) / 16 / hod_max(stay->bytes, 1);
+	/* A plan that is given the places of its weights gets about as many slots as one that is not. */
+	int64_t share = hod_min(draft->limits.device / 16, hod_device_room(&draft->limits) / 8);
+	int64_t affordable = share / hod_max(stay->bytes, 1);
 
 	if (!hod_loop_is_sparse(loop) ||
 	    hod_model_home(draft->model, use->buffer) != HOD_TIER_INPUT)
