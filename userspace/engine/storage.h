@@ -8,10 +8,13 @@
 /* The largest sector that direct I/O is used with, and the unit of writes to the spill file. */
 #define HOD_BLOCK (4 * HOD_KIB)
 
-/* Zero is an empty mapping. */
+#define HOD_HUGE_PAGE (2 * HOD_MIB)
+
+/* Zero is an empty mapping. An arena keeps @spare addresses after its end, which have no memory. */
 struct hod_mapping {
 	char *base;
 	int64_t size;
+	int64_t spare;
 };
 
 /**
@@ -29,6 +32,10 @@ struct hod_file {
 /* Maps whole pages, at least one, huge where they fit. @what and @option go into the message. */
 int hod_mapping_create(struct hod_mapping *mapping, int64_t size, const char *what,
 		       const char *option, struct hod_diag *diag);
+/* The same for the device arena, whose last pages are contiguous too. */
+int hod_mapping_create_arena(struct hod_mapping *mapping, int64_t size, struct hod_diag *diag);
+/* Gives the arena @to the first @bytes of the arena @from, in their pages, and destroys @from. */
+int hod_mapping_take_over(struct hod_mapping *to, struct hod_mapping *from, int64_t bytes);
 /* Locks the host tier in memory, or leaves a note that says why not. */
 void hod_mapping_pin(const struct hod_mapping *mapping, struct hod_diag *diag);
 void hod_mapping_destroy(struct hod_mapping *mapping);
@@ -42,9 +49,9 @@ int hod_file_create_spill(struct hod_file *file, const char *dir, int64_t size,
 void hod_file_try_direct(struct hod_file *file);
 /* Turns it off again; false if it was off. */
 bool hod_file_stop_direct(struct hod_file *file);
-/* Does nothing to a file that is zero or closed. */
 /* Whether the kernel keeps a direct read into ordinary memory whole if the process forks meanwhile. */
 bool hod_direct_reads_survive_forks(void);
+/* Does nothing to a file that is zero or closed. */
 void hod_file_close(struct hod_file *file);
 
 #endif

@@ -10,7 +10,6 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "compiler/base/bisect.h"
 
@@ -124,26 +123,29 @@ static void cargo_slide(struct hod_cargo *cargo, char *base)
 	cargo->at = cargo->to;
 }
 
-/* The pages between the values go back, so that the arena takes no more than a new one would. */
-static void carry_trim(const struct hod_carry *carry, int64_t size)
+/*
+ * The pages between the values go back, so that the arena takes no more than a new one would. That
+ * has huge pages, and to give back a part of one would split it.
+ */
+static void carry_trim(const struct hod_carry *carry)
 {
-	int64_t page = sysconf(_SC_PAGESIZE), first = 0;
+	int64_t first = 0;
 
-	for (int i = 0; i <= carry->count; i++) {
-		const struct hod_cargo *next = i < carry->count ? &carry->items[i] : NULL;
-		int64_t end = next ? next->at / page * page : size;
+	for (const struct hod_cargo *next = carry->items; next < carry->items + carry->count;
+	     next++) {
+		int64_t end = next->at / HOD_HUGE_PAGE * HOD_HUGE_PAGE;
 
 		if (end > first)
 			madvise(carry->base + first, end - first, MADV_DONTNEED);
-		if (next)
-			first = hod_round_up(next->at + next->size, page);
+		first = hod_round_up(next->at + next->size, HOD_HUGE_PAGE);
 	}
 }
 
 /* What goes down does so before the arena shrinks, and what goes up after it has grown. */
 int hod_carry_unpack(struct hod_carry *carry, struct hod_residence *to, struct hod_diag *diag)
 {
-	const struct hod_mapping *arena = residence_arena(to);
+	struct hod_mapping *arena = residence_arena(to);
+	const struct hod_cargo *last;
 
 	if (!carry->base)
 		return 0;
@@ -151,16 +153,15 @@ int hod_carry_unpack(struct hod_carry *carry, struct hod_residence *to, struct h
 		if (carry->items[i].to < carry->items[i].at)
 			cargo_slide(&carry->items[i], carry->base);
 	}
-	if (!arena || mremap(carry->base, carry->arena.size, arena->size,
-			     MREMAP_MAYMOVE | MREMAP_FIXED, arena->base) == MAP_FAILED)
+	last = &carry->items[carry->count - 1];
+	if (!arena || hod_mapping_take_over(arena, &carry->arena, last->at + last->size))
 		return hod_fail(diag, -ENOMEM, "cannot move the device arena to the next plan");
-	carry->arena = (struct hod_mapping){ 0 };
 	carry->base = arena->base;
 	for (int i = carry->count - 1; i >= 0; i--) {
 		if (carry->items[i].to > carry->items[i].at)
 			cargo_slide(&carry->items[i], carry->base);
 	}
-	carry_trim(carry, arena->size);
+	carry_trim(carry);
 	return 0;
 }
 

@@ -151,8 +151,7 @@ static int create_tiers(struct hod_copy_engine *copy, const struct hod_engine_co
 	if (config->device_dmabuf && !config->device_memory)
 		return refuse_unmapped("the arena", diag);
 	if (!config->device_memory)
-		ret = hod_mapping_create(&copy->device, config->device_bytes, "the device arena",
-					 "--device-memory", diag);
+		ret = hod_mapping_create_arena(&copy->device, config->device_bytes, diag);
 	if (!ret)
 		ret = hod_mapping_create(&copy->host, config->host_bytes, "the host tier",
 					 "--host-memory", diag);
