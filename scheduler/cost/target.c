@@ -14,6 +14,8 @@ static double core_flops(enum hod_type type)
 		return 40 * GIGA;
 	if (hod_type_is_float(type))
 		return 80 * GIGA;
+	if (type == HOD_S8 || type == HOD_U8 || type == HOD_S16)
+		return 80 * GIGA;
 	return hod_type_size(type) == 8 ? 8 * GIGA : 20 * GIGA;
 }
 

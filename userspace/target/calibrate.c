@@ -124,9 +124,9 @@ static void time_kernels(struct calibration *cal)
 	time_map(cal);
 	for (size_t i = 0; i < HOD_ARRAY_SIZE(types); i++)
 		time_dot(cal, types[i]);
-	flops[HOD_PRED] = flops[HOD_S16] = flops[HOD_U16] = flops[HOD_U32] = flops[HOD_S32];
+	flops[HOD_PRED] = flops[HOD_U16] = flops[HOD_U32] = flops[HOD_S32];
 	flops[HOD_U64] = flops[HOD_S64];
-	flops[HOD_U8] = flops[HOD_S8];
+	flops[HOD_U8] = flops[HOD_S16] = flops[HOD_S8];
 	hod_cpu_destroy(cal->cpu);
 }
 

@@ -192,6 +192,7 @@ static void along_the_image(void **state)
 		return;
 	check_some((struct family){ 150, 2, 2, 3, 8, 4, 24, 5, 3 }, true);
 	check_some((struct family){ 20, 2, 1, 1, 2, 3, 150, 7, 2 }, true);
+	check_some((struct family){ 200, 2, 1, 1, 1, 2, 40, 9, 2 }, true);
 	check_some((struct family){ 20, 1, 2, 3, 3, 3, 7000, 5, 4 }, true);
 	check_some((struct family){ 10, 2, 1, 90, 70, 1, 30, 3, 2 }, true);
 }

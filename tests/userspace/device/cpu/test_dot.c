@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include "tests/support/gpu_rig.h"
 #include "tests/support/product_rig.h"
 
 enum {
@@ -157,6 +158,24 @@ static void large_bf16(void **state)
 	}
 }
 
+static void small_integers(void **state)
+{
+	static const enum hod_type types[] = { HOD_S8, HOD_U8, HOD_S16 };
+
+	(void)state;
+	for (int seed = 0; seed < (gpu_rig_is_wanted() ? 3 : 60); seed++) {
+		struct product_rig rig = { .seed = seed };
+		int64_t dims[4] = { rig_random(&rig, 1, 2) };
+
+		for (int d = M; d <= K; d++)
+			dims[1 + d] = seed / 3 % 4 == d ? rig_random(&rig, 500, 1300) :
+							  rig_random(&rig, 5, 70);
+		rig.views[LHS].type = rig.views[RHS].type = types[seed % 3];
+		rig.views[OUT].type = rig.views[ADDEND].type = seed % 5 ? HOD_S32 : types[seed % 3];
+		check_dot(&rig, dims, 4);
+	}
+}
+
 static void very_many_small_products(void **state)
 {
 	(void)state;
@@ -176,6 +195,7 @@ int main(void)
 		cmocka_unit_test(long_sums),
 		cmocka_unit_test(several_blocks_each_way),
 		cmocka_unit_test(large_bf16),
+		cmocka_unit_test(small_integers),
 		cmocka_unit_test(very_many_small_products),
 	};
 

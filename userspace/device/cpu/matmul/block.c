@@ -5,6 +5,7 @@
 
 #define CHUNK 64
 #define SQUARE 32
+#define WIDENED 16
 /* From so many elements on, memcpy() is worth its call. */
 #define LONG_ROW 128
 /* With fewer elements than this, a vector transpose moves mostly padding. */
@@ -140,11 +141,48 @@ static void copy_elements(struct hod_matrix_block to, struct hod_matrix_block fr
 		copy_sized(to, from, rows, columns, 8);
 }
 
+/* A loop of a fixed length is vectorised without further options. */
+#define DEFINE_WIDENING(name, to_type, from_type)                                        \
+	static void name(void *to, int64_t to_line, const void *from, int64_t from_line, \
+			 int64_t rows, int64_t columns)                                  \
+	{                                                                                \
+		for (int64_t r = 0; r < rows; r++) {                                     \
+			const from_type *in = (const from_type *)from + r * from_line;   \
+			to_type *out = (to_type *)to + r * to_line;                      \
+			from_type group[WIDENED];                                        \
+			int64_t j = 0;                                                   \
+                                                                                         \
+			for (; j + WIDENED <= columns; j += WIDENED) {                   \
+				memcpy(group, in + j, sizeof(group));                    \
+				for (int i = 0; i < WIDENED; i++)                        \
+					out[j + i] = (to_type)group[i];                  \
+			}                                                                \
+			for (; j < columns; j++)                                         \
+				out[j] = (to_type)in[j];                                 \
+		}                                                                        \
+	}
+
+DEFINE_WIDENING(s8_to_16, int16_t, int8_t)
+DEFINE_WIDENING(u8_to_16, int16_t, uint8_t)
+DEFINE_WIDENING(s8_to_32, int32_t, int8_t)
+DEFINE_WIDENING(u8_to_32, int32_t, uint8_t)
+
+static hod_move_fn *widening_of_bytes(enum hod_type to, enum hod_type from)
+{
+	if (!hod_type_is_integer(to) || (from != HOD_S8 && from != HOD_U8))
+		return NULL;
+	if (hod_type_size(to) == 2)
+		return from == HOD_S8 ? s8_to_16 : u8_to_16;
+	if (hod_type_size(to) == 4)
+		return from == HOD_S8 ? s8_to_32 : u8_to_32;
+	return NULL;
+}
+
 /* Elements are adjacent along the rows of both blocks. */
 static void copy_rows(const struct hod_matmul_isa *isa, struct hod_matrix_block to,
 		      struct hod_matrix_block from, int64_t rows, int64_t columns)
 {
-	hod_move_fn *move = NULL;
+	hod_move_fn *move = widening_of_bytes(to.type, from.type);
 
 	if (to.type == HOD_F32)
 		move = isa->to_f32[from.type];

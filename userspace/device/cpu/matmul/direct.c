@@ -9,6 +9,7 @@
  */
 #include "compiler/program/convolution.h"
 #include "userspace/device/cpu/matmul/convolution.h"
+#include "userspace/device/cpu/matmul/depthwise.h"
 #include "userspace/device/cpu/matmul/matrix.h"
 #include "userspace/device/cpu/matmul/shared.h"
 
@@ -266,7 +267,8 @@ static void fetch_weights(const struct direct *d, const struct task *task, int64
 	taps->weight_line = block.strides[0];
 }
 
-static void store_sums(const struct direct *d, const struct task *task, const struct hod_taps *taps)
+/* Where the task's first feature goes. */
+static struct hod_matrix_block results_of(const struct direct *d, const struct task *task)
 {
 	const struct hod_view *view = &d->launch->op->operands[OUT];
 	struct hod_matrix_block to = hod_block_of(d->launch->operands[OUT], view->type, 0, 0);
@@ -280,11 +282,43 @@ static void store_sums(const struct direct *d, const struct task *task, const st
 		to.strides[s] = side->phase.position_period * side->strides[OUT];
 		to.data += side->phase.first_position * side->strides[OUT] * to.size;
 	}
-	to = hod_block_from(to, task->first[Y], task->first[X]);
-	for (int64_t f = 0; f < task->features; f++, to.data += view->strides[FEATURE] * to.size)
+	return hod_block_from(to, task->first[Y], task->first[X]);
+}
+
+static void store_sums(const struct direct *d, const struct task *task, const struct hod_taps *taps)
+{
+	int64_t stride = d->launch->op->operands[OUT].strides[FEATURE];
+	struct hod_matrix_block to = results_of(d, task);
+
+	for (int64_t f = 0; f < task->features; f++, to.data += stride * to.size)
 		copy_block(d, to,
 			   hod_block_of(taps->sums + f * taps->sum_line, HOD_F32, d->pitch, 1),
 			   task->count[Y], task->count[X]);
+}
+
+/* Finishes a task that has one channel and one feature. Returns false if that is not its way. */
+static bool sum_depthwise(const struct direct *d, const struct task *task,
+			  const struct hod_taps *taps)
+{
+	const struct phase *y = &d->sides[Y].phase;
+	struct hod_stencil stencil = { taps,	       d->sides[X].phase.taps,
+				       y->step,	       d->pitch,
+				       taps->sums,     d->pitch,
+				       task->count[Y], task->count[X] };
+	struct hod_matrix_block to;
+
+	if (d->channels > 1 || task->features > 1 || y->tap_step > 1)
+		return false;
+	to = results_of(d, task);
+	if (to.type == HOD_F32 && to.strides[X] == 1) {
+		stencil.out = (float *)to.data;
+		stencil.out_line = to.strides[Y];
+	}
+	if (!hod_sum_stencil(d->cpu, &stencil))
+		return false;
+	if (stencil.out == taps->sums)
+		store_sums(d, task, taps);
+	return true;
 }
 
 static void run_task(const struct direct *d, const struct task *task, struct memory *memory)
@@ -303,6 +337,8 @@ static void run_task(const struct direct *d, const struct task *task, struct mem
 		taps.continues = channel;
 		fill_planes(d, task, channel, channels, memory->planes);
 		fetch_weights(d, task, channel * taps_of(d), memory->weights, &taps);
+		if (sum_depthwise(d, task, &taps))
+			return;
 		d->cpu->lanes.taps(&taps);
 	}
 	store_sums(d, task, &taps);

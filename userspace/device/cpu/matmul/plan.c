@@ -2,6 +2,7 @@
 /* Chooses how to run a product: the method, each thread's share, and blocks that fit the caches. */
 #include "userspace/device/cpu/matmul/product.h"
 #include "userspace/device/cpu/matmul/shared.h"
+#include "userspace/device/cpu/matmul/shorts.h"
 
 /* A row of a's tile: six of them stay in the first-level cache while b streams past. */
 #define DEPTH_BYTES 1536
@@ -118,6 +119,15 @@ static bool suits_amx(const struct hod_product *product)
 {
 	return product->matrices[HOD_PRODUCT_A].type == HOD_BF16 &&
 	       product->arithmetic->type == HOD_F32 && product->size.rows > HOD_INNER_SIDE &&
+	       product->size.depth >= HOD_PAIRED_DEPTH / 2;
+}
+
+static bool suits_shorts(const struct hod_product *product)
+{
+	enum hod_type type = product->matrices[HOD_PRODUCT_A].type;
+
+	return (type == HOD_S8 || type == HOD_U8 || type == HOD_S16) &&
+	       product->arithmetic->type == HOD_U32 && product->size.rows > HOD_INNER_SIDE &&
 	       product->size.depth >= HOD_PAIRED_DEPTH / 2;
 }
 
@@ -305,6 +315,8 @@ void hod_product_plan(struct hod_product *product, const struct hod_cpu *cpu, in
 	product->method = choose_method(product);
 	if (cpu->matmul->amx && suits_amx(product))
 		product->arithmetic = cpu->matmul->amx;
+	if (suits_shorts(product))
+		product->arithmetic = hod_matmul_shorts(cpu) ?: product->arithmetic;
 	choose_share(product);
 
 	workspace = scratch_bytes / product->parts / HOD_CACHE_LINE * HOD_CACHE_LINE;

@@ -224,7 +224,7 @@ static void fetch_pairs(const struct worker *worker, struct hod_range range,
 					range.count[1], hod_div_up(range.count[0], 2));
 		return;
 	}
-	if (hod_matrix_is_block(b) && b->axes[1].dims[0].stride == 1)
+	if (b->type == panel.type && hod_matrix_is_block(b) && b->axes[1].dims[0].stride == 1)
 		from = in_place(product, &worker->now, HOD_PRODUCT_B, range);
 	else
 		gather(worker, HOD_PRODUCT_B, range, from);

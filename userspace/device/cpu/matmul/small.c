@@ -46,46 +46,57 @@ bool hod_product_is_small(const struct hod_product *product)
 	       (is_tiny(product) || is_inner_product(product));
 }
 
-/* Keeps b in registers. With @columns and @depth as constants, the loops over them unroll. */
-#define DEFINE_TINY(name, type)                                                            \
-	INLINE void name##_sized(const struct operand *x, int64_t count, int64_t rows,     \
-				 int64_t columns, int64_t depth)                           \
-	{                                                                                  \
-		const struct operand out = x[HOD_PRODUCT_OUT], a = x[HOD_PRODUCT_A];       \
-		const struct operand b = x[HOD_PRODUCT_B], addend = x[HOD_PRODUCT_ADDEND]; \
-                                                                                           \
-		for (int64_t p = 0; p < count; p++) {                                      \
-			TINY_LINE(type) lines[TINY_SIDE];                                  \
-                                                                                           \
-			for_each_tiny(k, TINY_SIDE) {                                      \
-				TINY_LINE(type) row = {};                                  \
-                                                                                           \
-				if (k < depth)                                             \
-					for_each_tiny(j, columns)                          \
-						row[j] = AT(type, b, p, k, j);             \
-				lines[k] = row;                                            \
-			}                                                                  \
-			for (int64_t i = 0; i < rows; i++) {                               \
-				TINY_LINE(type) sums = {};                                 \
-                                                                                           \
-				for_each_tiny(k, depth)                                    \
-					sums += AT(type, a, p, i, k) * lines[k];           \
-				if (addend.data)                                           \
-					for_each_tiny(j, columns)                          \
-						sums[j] += AT(type, addend, p, i, j);      \
-				for_each_tiny(j, columns)                                  \
-					AT(type, out, p, i, j) = sums[j];                  \
-			}                                                                  \
-		}                                                                          \
-	}                                                                                  \
-	static void name(const struct operand *x, int64_t count, struct hod_extent size)   \
-	{                                                                                  \
-		if (size.columns == 3 && size.depth == 3)                                  \
-			name##_sized(x, count, size.rows, 3, 3);                           \
-		else if (size.columns == 4 && size.depth == 4)                             \
-			name##_sized(x, count, size.rows, 4, 4);                           \
-		else                                                                       \
-			name##_sized(x, count, size.rows, size.columns, size.depth);       \
+/*
+ * Keeps b in registers. With @columns and @depth as constants, the loops over them unroll.
+ * If @dense, the rows of b and of the result are whole vectors.
+ */
+#define DEFINE_TINY(name, type)                                                                  \
+	INLINE void name##_sized(const struct operand *x, int64_t count, int64_t rows,           \
+				 int64_t columns, int64_t depth, bool dense)                     \
+	{                                                                                        \
+		const struct operand out = x[HOD_PRODUCT_OUT], a = x[HOD_PRODUCT_A];             \
+		const struct operand b = x[HOD_PRODUCT_B], addend = x[HOD_PRODUCT_ADDEND];       \
+                                                                                                 \
+		for (int64_t p = 0; p < count; p++) {                                            \
+			TINY_LINE(type) lines[TINY_SIDE];                                        \
+                                                                                                 \
+			for_each_tiny(k, TINY_SIDE) {                                            \
+				TINY_LINE(type) row = {};                                        \
+                                                                                                 \
+				if (dense)                                                       \
+					memcpy(&row, &AT(type, b, p, k, 0), sizeof(row));        \
+				else if (k < depth)                                              \
+					for_each_tiny(j, columns)                                \
+						row[j] = AT(type, b, p, k, j);                   \
+				lines[k] = row;                                                  \
+			}                                                                        \
+			for (int64_t i = 0; i < rows; i++) {                                     \
+				TINY_LINE(type) sums = {};                                       \
+                                                                                                 \
+				for_each_tiny(k, depth)                                          \
+					sums += AT(type, a, p, i, k) * lines[k];                 \
+				if (addend.data)                                                 \
+					for_each_tiny(j, columns)                                \
+						sums[j] += AT(type, addend, p, i, j);            \
+				if (dense)                                                       \
+					memcpy(&AT(type, out, p, i, 0), &sums, sizeof(sums));    \
+				else                                                             \
+					for_each_tiny(j, columns)                                \
+						AT(type, out, p, i, j) = sums[j];                \
+			}                                                                        \
+		}                                                                                \
+	}                                                                                        \
+	static void name(const struct operand *x, int64_t count, struct hod_extent size)         \
+	{                                                                                        \
+		if (size.columns == 3 && size.depth == 3)                                        \
+			name##_sized(x, count, size.rows, 3, 3, false);                          \
+		else if (size.columns == 4 && size.depth == 4 && x[HOD_PRODUCT_OUT].step == 1 && \
+			 x[HOD_PRODUCT_B].step == 1)                                             \
+			name##_sized(x, count, size.rows, 4, 4, true);                           \
+		else if (size.columns == 4 && size.depth == 4)                                   \
+			name##_sized(x, count, size.rows, 4, 4, false);                          \
+		else                                                                             \
+			name##_sized(x, count, size.rows, size.columns, size.depth, false);      \
 	}
 
 #define AT(type, x, p, i, j) ((type *)(x).data)[(p) * (x).next + (i) * (x).line + (j) * (x).step]
