@@ -101,6 +101,28 @@ static void expressions_match_the_model(void **state)
 		check_random_map(seed, false);
 }
 
+static void a_mask_joins_the_shift_before_it(void **state)
+{
+	const int64_t dims[] = { 3, 100 };
+
+	(void)state;
+	for (uint64_t seed = 0; seed < 54; seed++) {
+		enum hod_type type = seed % 2 ? HOD_S8 : HOD_U8;
+		struct kernel kernel;
+		int x, amount, mask;
+
+		kernel_init(&kernel, HOD_OP_MAP, seed);
+		kernel_operand(&kernel, HOD_WRITE, type, 2, dims, 0);
+		add_input(&kernel, dims, false);
+		x = node_of(&kernel, type);
+		amount = kernel_constant(&kernel, type, (int)(seed / 6));
+		mask = kernel_constant(&kernel, type, (double)kernel_pick(&kernel, 1, 127));
+		x = kernel_apply(&kernel, HOD_SHIFT_LEFT + seed % 3, type, x, amount);
+		kernel_output(&kernel, 0, kernel_apply(&kernel, HOD_AND, type, x, mask));
+		kernel_check(&kernel);
+	}
+}
+
 static void reductions_match_the_model(void **state)
 {
 	(void)state;
@@ -112,6 +134,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(expressions_match_the_model),
+		cmocka_unit_test(a_mask_joins_the_shift_before_it),
 		cmocka_unit_test(reductions_match_the_model),
 	};
 

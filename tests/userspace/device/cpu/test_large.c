@@ -113,6 +113,33 @@ static void transposes_match_the_model(void **state)
 	}
 }
 
+/* Most repeat each row a few times, so that a tile has many short runs of rows. */
+static void copies_match_the_model(void **state)
+{
+	static const int64_t rows[][3] = {
+		{ 100, 2, 64 }, { 70, 3, 256 }, { 1, 1, 40001 }, { 2, 9, 1000 }
+	};
+
+	(void)state;
+	for (uint64_t seed = 0; seed < 24; seed++) {
+		enum hod_type type = seed % 5 ? HOD_F32 : HOD_U8;
+		const int64_t *dims = rows[seed % 4];
+		struct kernel kernel;
+		int x;
+
+		kernel_init(&kernel, HOD_OP_MAP, seed);
+		kernel.plain_layouts = seed < 18;
+		kernel_operand(&kernel, HOD_WRITE, type, 3, dims, 0);
+		x = kernel_input(&kernel, type,
+				 kernel_operand(&kernel, HOD_READ, type, 3, dims,
+						seed % 3 ? 2 : 0));
+		kernel_output(&kernel, 0,
+			      seed % 3 == 2 ? kernel_apply(&kernel, HOD_ADD, type, x, x) : x);
+		check_bypassing(&kernel, 2, seed % 7 == 6);
+		kernel_check(&kernel);
+	}
+}
+
 static int add_widened_input(struct kernel *kernel, enum hod_type type, const int64_t *dims)
 {
 	int x = kernel_input(kernel, type, kernel_operand(kernel, HOD_READ, type, 3, dims, 0));
@@ -203,6 +230,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(sums_match_the_model),
 		cmocka_unit_test(transposes_match_the_model),
+		cmocka_unit_test(copies_match_the_model),
 		cmocka_unit_test(folds_match_the_model),
 		cmocka_unit_test(sums_do_not_depend_on_what_they_are_fused_with),
 	};

@@ -230,17 +230,15 @@ struct job {
 /* Undoes the flip of 32-bit winners. Returns whether some lane, used or not, may hold a zero. */
 static bool restore_best(struct hod_search *search)
 {
-	uint32_t flip = (uint32_t)search->flip, zeros = 0, chunk[HOD_CHUNK];
+	typedef uint32_t words __attribute__((vector_size(16), aligned(8), may_alias));
+	words *best = (words *)search->best, *end = best + hod_div_up(search->lanes, 4), zeros = {};
+	uint32_t flip = (uint32_t)search->flip;
 
-	for (int first = 0; first < search->lanes; first += HOD_CHUNK) {
-		memcpy(chunk, &search->best[first / 2], sizeof(chunk));
-		for (int i = 0; i < HOD_CHUNK; i++) {
-			chunk[i] ^= flip;
-			zeros |= !(chunk[i] & FLOAT_EXPONENT);
-		}
-		memcpy(&search->best[first / 2], chunk, sizeof(chunk));
+	for (; best < end; best++) {
+		*best ^= flip;
+		zeros |= (words)((*best & FLOAT_EXPONENT) == 0);
 	}
-	return zeros;
+	return zeros[0] | zeros[1] | zeros[2] | zeros[3];
 }
 
 /* Sets @winners to the values and the indices that win in @cols rows of @inputs. */

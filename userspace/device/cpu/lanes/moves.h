@@ -100,8 +100,9 @@ static void repeat_row(char *to, const char *from, int64_t bytes, int64_t total)
 INLINE void transpose(struct hod_plane to, struct hod_plane from, int64_t rows, int64_t cols,
 		      square_fn *square)
 {
-	int64_t run = rows * from.row,
-		ahead = hod_min(cols, hod_max(SQUARE, PREFETCHED_BYTES / run));
+	int64_t run = rows * from.row;
+	int64_t ahead = from.col == run ? cols :
+					  hod_min(cols, hod_max(SQUARE, PREFETCHED_BYTES / run));
 	bool prefetches = run > LINE_BYTES / 2 && run <= 2 * SHORT_RUN;
 
 	for (int64_t across = 0; across < cols; across += SQUARE) {

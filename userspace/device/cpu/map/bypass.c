@@ -21,6 +21,7 @@ bool hod_bypass_pays(const struct hod_cpu *cpu, const struct hod_op *op)
 #include <cpuid.h>
 #include <emmintrin.h>
 
+#define LONG_ROW (16 * HOD_KIB)
 #define CACHE_LEAF 0x8000001d
 
 /*
@@ -64,8 +65,9 @@ bool hod_bypass_store(const struct hod_patch *patch, const struct hod_strip *str
 		bytes *= rows;
 		rows = 1;
 	}
-	/* Short rows must be whole lines. */
-	if (bytes < 8 * HOD_CACHE_LINE && ((intptr_t)to.at | to.row_step | bytes) % HOD_CACHE_LINE)
+	/* Ordinary stores at both ends of each row would cost more than the others save. */
+	if ((rows > 1 || bytes < LONG_ROW) &&
+	    ((intptr_t)to.at | to.row_step | bytes) % HOD_CACHE_LINE)
 		return false;
 	for (int64_t row = 0; row < rows; row++)
 		store_row(to.at + row * to.row_step, strip->at + row * strip->row_step, bytes);

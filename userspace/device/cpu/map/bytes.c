@@ -80,10 +80,25 @@ static int shift(struct hod_graph *graph, int op, int raw, int amount)
 			 0x80 >> bits);
 }
 
+/* @a & @b, where @b is a constant that can join the mask of the shift @a; else HOD_NONE. */
+static int mask_shift(struct hod_graph *graph, int a, int b)
+{
+	struct hod_value shifted = graph->values.items[a];
+	const struct hod_value *values = graph->values.items;
+
+	if (values[b].kind != HOD_MAP_STEP_FILL ||
+	    (shifted.fn != graph->lanes->apply[HOD_SHIFT_LEFT][HOD_U8] &&
+	     shifted.fn != graph->lanes->apply[HOD_SHIFT_RIGHT_LOGICAL][HOD_U8]))
+		return HOD_NONE;
+	shifted.args[2] = hod_graph_constant(graph, 1,
+					     values[shifted.args[2]].bits & values[b].bits);
+	return hod_graph_add(graph, shifted);
+}
+
 static int apply(struct hod_graph *graph, int op, enum hod_type type, int a, int b)
 {
 	enum hod_type loop_type = type, other_type = type;
-	int other_op = op;
+	int other_op = op, masked;
 
 	if (type == HOD_PRED && op == HOD_NOT)
 		return call_with(graph, HOD_LANES_EQ, raw_bytes(graph, type, a), 0);
@@ -94,6 +109,9 @@ static int apply(struct hod_graph *graph, int op, enum hod_type type, int a, int
 		b = hod_bytes_operand(graph, &other_op, &other_type, b);
 	if (op >= HOD_SHIFT_LEFT && op <= HOD_SHIFT_RIGHT_LOGICAL)
 		return shift(graph, op, a, b);
+	masked = op == HOD_AND ? mask_shift(graph, a, b) : HOD_NONE;
+	if (masked != HOD_NONE)
+		return masked;
 	return graph->lanes->apply[op][loop_type] ? call(graph, op, loop_type, a, b, HOD_NONE) :
 						    HOD_NONE;
 }

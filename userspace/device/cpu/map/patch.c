@@ -62,11 +62,38 @@ static bool gather_rows(const struct hod_lanes *lanes, const struct hod_patch *p
 	return true;
 }
 
+/*
+ * If @band starts a short run of rows, and more such follow, takes the first rows of all of them
+ * together, then their second rows, and so on. Returns how many rows that has moved.
+ */
+static int64_t move_across_runs(hod_copy_fn *copy, const struct hod_patch *patch,
+				struct hod_patch_piece band, int64_t row, bool store)
+{
+	const struct hod_map_axis *axes = patch->rows.walk->axes;
+	ptrdiff_t memory_step = band.memory.row, lanes_step = band.lanes.row;
+
+	if (patch->rows.walk->count == 1 || band.rows != axes[0].size)
+		return 0;
+	band.rows = hod_min((patch->rows.count - row) / axes[0].size,
+			    axes[1].size - (patch->rows.first + row) / axes[0].size % axes[1].size);
+	if (band.rows <= axes[0].size)
+		return 0;
+	band.memory.row = axes[1].stride * patch->size;
+	band.lanes.row *= axes[0].size;
+	for (int64_t i = 0; i < axes[0].size; i++) {
+		move_band(copy, patch, &band, NULL, store);
+		band.memory.at += memory_step;
+		band.lanes.at += lanes_step;
+	}
+	return band.rows * axes[0].size;
+}
+
 void hod_patch_move(const struct hod_lanes *lanes, const struct hod_patch *patch,
 		    const struct hod_strip *strip, bool store)
 {
 	const struct hod_strip *offsets = &patch->offsets;
 	bool by_lane = offsets->chunk_step, by_row = by_lane || offsets->row_step;
+	hod_copy_fn *copy = hod_lanes_copy(lanes, patch->size);
 	int size = patch->size;
 	struct hod_patch_piece band = {
 		.memory = { .row = patch->rows.walk->axes[0].stride * size,
@@ -76,7 +103,7 @@ void hod_patch_move(const struct hod_lanes *lanes, const struct hod_patch *patch
 
 	if (!store && gather_rows(lanes, patch, strip, band))
 		return;
-	for (int64_t row = 0, run; row < patch->rows.count; row += band.rows) {
+	for (int64_t row = 0, run, moved; row < patch->rows.count; row += band.rows) {
 		int64_t position = hod_walk_locate(patch->rows.walk, patch->rows.first + row, &run);
 		const char *own = offsets->at ? offsets->at + row * offsets->row_step : NULL;
 
@@ -85,7 +112,11 @@ void hod_patch_move(const struct hod_lanes *lanes, const struct hod_patch *patch
 		band.rows = by_row ? 1 : hod_min(run, patch->rows.count - row);
 		band.memory.at = patch->base + position * size;
 		band.lanes.at = strip->at + row * strip->row_step;
-		move_band(hod_lanes_copy(lanes, size), patch, &band, by_lane ? own : NULL, store);
+		moved = by_row ? 0 : move_across_runs(copy, patch, band, row, store);
+		if (moved)
+			band.rows = moved;
+		else
+			move_band(copy, patch, &band, by_lane ? own : NULL, store);
 	}
 }
 

@@ -4,7 +4,7 @@
 #include "userspace/device/cpu/map/lookahead.h"
 
 #define BYPASS_ALIGNMENT 32
-#define FOLD_AHEAD (8 * HOD_KIB)
+#define READ_AHEAD (8 * HOD_KIB)
 
 struct range {
 	int64_t first;
@@ -40,10 +40,14 @@ struct frame {
 static const struct hod_map_axis no_axis = { INT64_MAX, 0 };
 static const struct hod_map_walk no_walk = { &no_axis, 1 };
 
-/* Whether the output waits in its register for a store that goes past the caches. */
 static inline bool bypasses(const struct frame *frame, int operand)
 {
-	return frame->map->bypasses && frame->map->space.transposes && frame->fresh >> operand & 1;
+	return frame->map->bypasses && frame->fresh >> operand & 1;
+}
+
+static inline bool is_register(const struct frame *frame, const struct hod_strip *strip)
+{
+	return (uintptr_t)strip->at - (uintptr_t)frame->values < HOD_CPU_REGISTER_BYTES;
 }
 
 static inline int rows_of(const struct frame *frame, enum hod_shape shape)
@@ -189,12 +193,16 @@ static void store(struct frame *frame, const struct hod_map_step *step)
 	const struct hod_strip *value = &frame->values[step->args[1]];
 	struct hod_patch patch = patch_of(frame, step);
 	struct hod_strip target;
+	bool is_there = hod_patch_has_rows(&patch, &target) && target.at == value->at;
 
-	if (bypasses(frame, step->operand) && hod_bypass_store(&patch, value))
+	/* From a register, reading and writing would take turns, as only a transpose's must anyway. */
+	if (!is_there && bypasses(frame, step->operand) &&
+	    (frame->map->space.transposes || !is_register(frame, value)) &&
+	    hod_bypass_store(&patch, value))
 		return;
 	if (frame->fresh >> step->operand & 1 && !(frame->bypassed >> step->operand & 1))
 		look_ahead(frame, step, &patch);
-	if (!hod_patch_has_rows(&patch, &target) || target.at != value->at)
+	if (!is_there)
 		hod_patch_move(&frame->cpu->lanes, &patch, value, true);
 }
 
@@ -221,28 +229,39 @@ static inline void call(const struct frame *frame, const struct hod_map_step *st
 		 lanes);
 }
 
-/* The CPU's own prefetcher does not run far enough ahead of a loop that only reads. */
+/* The CPU's own prefetcher does not run far enough ahead of a loop that mostly reads. */
+static bool read_ahead(const struct frame *frame, const struct hod_strip *in,
+		       struct hod_destination *out)
+{
+	ptrdiff_t row = frame->cols.count * in->chunk_step / HOD_CHUNK;
+
+	if (!frame->map->streamed || (in->row_step != row && frame->rows.count > 1))
+		return false;
+	out->ahead = in->at + READ_AHEAD;
+	out->ahead_step = in->chunk_step;
+	if (frame->map->space.kept_shape == HOD_SHAPE_BY_COL)
+		out->ahead += HOD_FOLD_UNIT / HOD_CHUNK * row;
+	return true;
+}
+
 static void fold(const struct frame *frame, const struct hod_map_step *step)
 {
 	const struct hod_strip *total = &frame->values[step->args[0]],
 			       *in = &frame->values[step->args[1]];
-	ptrdiff_t row = frame->cols.count * in->chunk_step / HOD_CHUNK;
-	struct hod_destination out = { *total, in->at + FOLD_AHEAD, in->chunk_step };
+	struct hod_destination out = { .strip = *total };
 
-	if (!frame->map->streamed || (in->row_step != row && frame->rows.count > 1)) {
+	if (read_ahead(frame, in, &out))
+		step->fn(&out, total, in, total, frame->rows.count, frame->cols.count);
+	else
 		call(frame, step, *total, HOD_SHAPE_FULL);
-		return;
-	}
-	if (frame->map->space.kept_shape == HOD_SHAPE_BY_COL)
-		out.ahead += HOD_FOLD_UNIT / HOD_CHUNK * row;
-	step->fn(&out, total, in, total, frame->rows.count, frame->cols.count);
 }
 
 static inline struct hod_strip place(const struct frame *frame, const struct hod_map_step *step)
 {
 	struct hod_strip out = home_of(frame, step);
 
-	if (step->operand != HOD_NONE && !bypasses(frame, step->operand)) {
+	if (step->operand != HOD_NONE &&
+	    !(frame->map->space.transposes && bypasses(frame, step->operand))) {
 		struct hod_patch patch = patch_of(frame, step);
 
 		hod_patch_in_place(&patch, &out);
@@ -263,10 +282,9 @@ static bool may_bypass(const struct frame *frame, const struct hod_map_loop *loo
 	for (uint64_t left = loop->written; left; left &= left - 1) {
 		const struct hod_strip *out =
 			&frame->values[loop->registers[__builtin_ctzll(left)]];
-		bool in_register = (uintptr_t)out->at - (uintptr_t)frame->values <
-				   HOD_CPU_REGISTER_BYTES;
 
-		if (in_register || ((intptr_t)out->at | out->row_step) % BYPASS_ALIGNMENT)
+		if (is_register(frame, out) ||
+		    ((intptr_t)out->at | out->row_step) % BYPASS_ALIGNMENT)
 			return false;
 	}
 	return !(loop->outputs & ~frame->fresh);
@@ -278,12 +296,17 @@ static void run_loop(struct frame *frame, const struct hod_map_step *step)
 	int rows = rows_of(frame, step->shape), lanes = lanes_of(frame, step->shape);
 	struct hod_destination out = destination(frame, step, frame->values[0],
 						 rows * hod_whole_chunks(lanes) / HOD_CHUNK);
+	const struct hod_strip *first = &frame->values[loop->registers[0]];
+	const struct hod_strip *last = &frame->values[loop->registers[loop->count - 1]];
 	struct hod_jit_frame arguments;
 
 	for (int i = 0; i < loop->count; i++) {
 		arguments.operands[i].at = frame->values[loop->registers[i]].at;
 		arguments.operands[i].row_step = frame->values[loop->registers[i]].row_step;
 	}
+	/* The last operand is a result. */
+	if (step->shape == HOD_SHAPE_FULL && first->chunk_step > last->chunk_step)
+		read_ahead(frame, first, &out);
 	frame->bypassed = loop->bypassing && may_bypass(frame, loop) ? loop->outputs : 0;
 	(frame->bypassed ? loop->bypassing : loop->fn)(&arguments, rows, lanes, out.ahead,
 						       out.ahead_step);
