@@ -8,6 +8,7 @@
 
 #define BYTE_CHUNKS 4
 
+typedef uint32_t four_bytes __attribute__((aligned(1)));
 typedef void bytes_fn(void *out, const void *a, const void *b, const void *c, int count);
 
 /* Where the chunks of a row of @strip lie side by side: in @spare, if it repeats one. */
@@ -71,23 +72,23 @@ INLINE void for_each_byte(bytes_fn *fn, struct hod_destination out, struct hod_s
 	X(LANES_LE, T, BYTES, type, x <= y)
 
 /* The operations of u8 serve s8 too, where it has none of its own. */
-#define BYTE_OPS(X)                                         \
-	ORDERED_BYTE_OPS(X, HOD_S8, S8)                     \
-	ORDERED_BYTE_OPS(X, HOD_U8, U8)                     \
-	X(ABS, HOD_S8, BYTES, S8, x < 0 ? -x : x)           \
-	X(LANES_EQ, HOD_U8, BYTES, U8, x == y)              \
-	X(LANES_NE, HOD_U8, BYTES, U8, x != y)              \
-	X(ADD, HOD_U8, BYTES, U8, x + y)                    \
-	X(SUBTRACT, HOD_U8, BYTES, U8, x - y)               \
-	X(MULTIPLY, HOD_U8, BYTES, U8, (x) * (y))           \
-	X(NEGATE, HOD_U8, BYTES, U8, -x)                    \
-	X(AND, HOD_U8, BYTES, U8, (x) & (y))                \
-	X(OR, HOD_U8, BYTES, U8, x | y)                     \
-	X(XOR, HOD_U8, BYTES, U8, x ^ y)                    \
-	X(NOT, HOD_U8, BYTES, U8, ~x)                       \
-	X(SELECT, HOD_U8, BYTES, U8, x ? y : z)             \
-	X(SHIFT_LEFT, HOD_U8, BYTES, U32, x << (y & 7) & z) \
-	X(SHIFT_RIGHT_LOGICAL, HOD_U8, BYTES, U32, x >> (y & 7) & z)
+#define BYTE_OPS(X)                                                \
+	ORDERED_BYTE_OPS(X, HOD_S8, S8)                            \
+	ORDERED_BYTE_OPS(X, HOD_U8, U8)                            \
+	X(ABS, HOD_S8, BYTES, S8, x < 0 ? -x : x)                  \
+	X(LANES_EQ, HOD_U8, BYTES, U8, x == y)                     \
+	X(LANES_NE, HOD_U8, BYTES, U8, x != y)                     \
+	X(ADD, HOD_U8, BYTES, U8, x + y)                           \
+	X(SUBTRACT, HOD_U8, BYTES, U8, x - y)                      \
+	X(MULTIPLY, HOD_U8, BYTES, U8, (x) * (y))                  \
+	X(NEGATE, HOD_U8, BYTES, U8, -x)                           \
+	X(AND, HOD_U8, BYTES, U8, (x) & (y))                       \
+	X(OR, HOD_U8, BYTES, U8, x | y)                            \
+	X(XOR, HOD_U8, BYTES, U8, x ^ y)                           \
+	X(NOT, HOD_U8, BYTES, U8, ~x)                              \
+	X(SELECT, HOD_U8, BYTES, U8, x ? y : z)                    \
+	X(SHIFT_LEFT, HOD_U8, BYTES, four_bytes, x << (y & 7) & z) \
+	X(SHIFT_RIGHT_LOGICAL, HOD_U8, BYTES, four_bytes, x >> (y & 7) & z)
 
 BYTE_OPS(DEFINE_LOOP)
 

@@ -5,11 +5,18 @@
 
 #include "userspace/device/cpu/lanes/folds.h"
 
-/* Vector @i of the chunk at @at. */
-typedef floats read_fn(const char *at, int i);
+#define halves VECTOR_OF(long long, VECTOR_BYTES / 2)
 
-INLINE floats read_HOD_F32(const char *at, int i)
+/* Vector @i of the chunk at @at, whose elements have @type. */
+INLINE floats read_floats(UNUSED enum hod_type type, const char *at, int i)
 {
+#ifdef NATIVE
+	if (type == HOD_BF16)
+		return (floats)((words)NATIVE(cvtepu16_epi32)(LOAD(halves, at + i * sizeof(halves)))
+				<< 16);
+	if (type == HOD_F16)
+		return NATIVE(cvtph_ps)(LOAD(halves, at + i * sizeof(halves)));
+#endif
 	return LOAD(floats, at + i * sizeof(floats));
 }
 
@@ -29,19 +36,20 @@ INLINE floats first_lanes(floats x, int count, floats rest)
 	return BLEND(lanes < count, x, rest);
 }
 
-INLINE void sum_column(read_fn *read, doubles *total, const char *at, ptrdiff_t step, int rows)
+INLINE void sum_column(enum hod_type type, doubles *total, const char *at, ptrdiff_t step, int rows)
 {
 	for_each_unrolled(i, CHUNK_VECTORS) {
-		floats x = read(at, i);
+		floats x = read_floats(type, at, i);
 
 		if (rows > 1)
-			x = (x + read(at + step, i)) +
-			    (read(at + 2 * step, i) + read(at + 3 * step, i));
+			x = (x + read_floats(type, at + step, i)) +
+			    (read_floats(type, at + 2 * step, i) +
+			     read_floats(type, at + 3 * step, i));
 		add_widened(&total[(ptrdiff_t)2 * i], x);
 	}
 }
 
-INLINE void sum_row(read_fn *read, doubles *out, const char *at, ptrdiff_t step, int left,
+INLINE void sum_row(enum hod_type type, doubles *out, const char *at, ptrdiff_t step, int left,
 		    struct hod_destination *fetcher)
 {
 	doubles total[2 * CHUNK_VECTORS];
@@ -50,13 +58,13 @@ INLINE void sum_row(read_fn *read, doubles *out, const char *at, ptrdiff_t step,
 		total[i] = out[i];
 	for (; left >= HOD_FOLD_UNIT; left -= HOD_FOLD_UNIT, at += 4 * step) {
 		fetch_ahead(fetcher, 4);
-		sum_column(read, total, at, step, 4);
+		sum_column(type, total, at, step, 4);
 	}
 	for (; left > 0; left -= HOD_CHUNK, at += step) {
 		fetch_ahead(fetcher, 1);
 		for_each_unrolled(i, CHUNK_VECTORS)
 			add_widened(&total[(ptrdiff_t)2 * i],
-				    first_lanes(read(at, i), left - i * VECTOR_LANES,
+				    first_lanes(read_floats(type, at, i), left - i * VECTOR_LANES,
 						splat(-0.0f)));
 	}
 	for_each_unrolled(i, 2 * CHUNK_VECTORS)
@@ -92,24 +100,24 @@ INLINE floats winner_of(struct candidates set, bool largest)
 	floats high = (floats)set.high, low = (floats)set.low, top = (floats)set.top;
 
 	if (largest)
-		return by_sign((floats)(top != top), top, by_sign(high, low, high));
-	return by_sign((floats)(high != high), high, by_sign(top, top, low));
+		return by_sign((floats)unordered(top, top), top, by_sign(high, low, high));
+	return by_sign((floats)unordered(high, high), high, by_sign(top, top, low));
 }
 
-INLINE void extreme_of_column(read_fn *read, floats *total, const char *at, ptrdiff_t step,
+INLINE void extreme_of_column(enum hod_type type, floats *total, const char *at, ptrdiff_t step,
 			      int rows, bool largest)
 {
 	for_each_unrolled(i, CHUNK_VECTORS) {
 		struct candidates set = sole_candidate(total[i]);
 
 		for_each_unrolled(row, rows)
-			add_candidate(&set, read(at + row * step, i));
+			add_candidate(&set, read_floats(type, at + row * step, i));
 		total[i] = winner_of(set, largest);
 	}
 }
 
-INLINE void extreme_of_row(read_fn *read, floats *total, const char *at, ptrdiff_t step, int left,
-			   bool largest, struct hod_destination *fetcher)
+INLINE void extreme_of_row(enum hod_type type, floats *total, const char *at, ptrdiff_t step,
+			   int left, bool largest, struct hod_destination *fetcher)
 {
 	struct candidates sets[CHUNK_VECTORS];
 
@@ -119,12 +127,12 @@ INLINE void extreme_of_row(read_fn *read, floats *total, const char *at, ptrdiff
 	for (; left >= HOD_CHUNK; left -= HOD_CHUNK, at += step) {
 		fetch_ahead(fetcher, 1);
 		for_each_unrolled(i, CHUNK_VECTORS)
-			add_candidate(&sets[i], read(at, i));
+			add_candidate(&sets[i], read_floats(type, at, i));
 	}
 	for_each_unrolled(i, CHUNK_VECTORS) {
 		if (left)
-			add_candidate(&sets[i],
-				      first_lanes(read(at, i), left - i * VECTOR_LANES, total[i]));
+			add_candidate(&sets[i], first_lanes(read_floats(type, at, i),
+							    left - i * VECTOR_LANES, total[i]));
 		total[i] = winner_of(sets[i], largest);
 	}
 }
@@ -133,11 +141,11 @@ INLINE void extreme_of_row(read_fn *read, floats *total, const char *at, ptrdiff
 	INLINE void fold_row_##op##_##T(void *out, const char *at, ptrdiff_t step, int lanes,   \
 					struct hod_destination *fetcher)                        \
 	{                                                                                       \
-		extreme_of_row(read_##T, out, at, step, lanes, largest, fetcher);               \
+		extreme_of_row(T, out, at, step, lanes, largest, fetcher);                      \
 	}                                                                                       \
 	INLINE void fold_column_##op##_##T(void *out, const char *at, ptrdiff_t step, int rows) \
 	{                                                                                       \
-		extreme_of_column(read_##T, out, at, step, rows, largest);                      \
+		extreme_of_column(T, out, at, step, rows, largest);                             \
 	}                                                                                       \
 	DEFINE_FOLD_LOOPS(op##_##T)
 
@@ -146,11 +154,11 @@ INLINE void extreme_of_row(read_fn *read, floats *total, const char *at, ptrdiff
 	INLINE void fold_row_ADD_##T(void *out, const char *at, ptrdiff_t step, int lanes,   \
 				     struct hod_destination *fetcher)                        \
 	{                                                                                    \
-		sum_row(read_##T, out, at, step, lanes, fetcher);                            \
+		sum_row(T, out, at, step, lanes, fetcher);                                   \
 	}                                                                                    \
 	INLINE void fold_column_ADD_##T(void *out, const char *at, ptrdiff_t step, int rows) \
 	{                                                                                    \
-		sum_column(read_##T, out, at, step, rows);                                   \
+		sum_column(T, out, at, step, rows);                                          \
 	}                                                                                    \
 	DEFINE_FOLD_LOOPS(ADD_##T)                                                           \
 	DEFINE_EXTREME(MAXIMUM, T, true)                                                     \
@@ -162,18 +170,6 @@ DEFINE_FINISH(MAXIMUM, HOD_F32, F32, LARGER)
 DEFINE_FINISH(MINIMUM, HOD_F32, F32, SMALLER)
 
 #ifdef NATIVE
-#define halves VECTOR_OF(long long, VECTOR_BYTES / 2)
-
-INLINE floats read_HOD_BF16(const char *at, int i)
-{
-	return (floats)((words)NATIVE(cvtepu16_epi32)(LOAD(halves, at + i * sizeof(halves))) << 16);
-}
-
-INLINE floats read_HOD_F16(const char *at, int i)
-{
-	return NATIVE(cvtph_ps)(LOAD(halves, at + i * sizeof(halves)));
-}
-
 DEFINE_FLOAT_FOLDS(HOD_BF16)
 DEFINE_FLOAT_FOLDS(HOD_F16)
 #endif

@@ -86,7 +86,8 @@ int64_t hod_cpu_bypass_bytes(void)
 
 bool hod_bypass_store(const struct hod_patch *patch, const struct hod_strip *strip)
 {
-	(void)patch, (void)strip;
+	(void)patch;
+	(void)strip;
 	return false;
 }
 

@@ -10,6 +10,7 @@
 #define MOST_TAPS 7
 #define INLINE static inline __attribute__((always_inline)) HOD_CPU_TARGET_AVX2
 #define UNROLL _Pragma("GCC unroll 16")
+#define for_each_unrolled(i, count) UNROLL for (int i = 0; i < (count); i++)
 
 /* Adds the @count taps that lie above one another from @in on. Their @weights are @apart. */
 INLINE void add_taps(__m256 *sums, int rows, const float *in, int64_t pitch, const float *weights,
@@ -17,15 +18,17 @@ INLINE void add_taps(__m256 *sums, int rows, const float *in, int64_t pitch, con
 {
 	__m256 factors[MOST_TAPS];
 
-	UNROLL for (int k = 0; k < count; k++) factors[k] = _mm256_set1_ps(weights[k * apart]);
-	UNROLL for (int i = 0; i < rows + count - 1; i++, in += pitch)
-	{
+	for_each_unrolled(k, count)
+		factors[k] = _mm256_set1_ps(weights[k * apart]);
+	for_each_unrolled(i, rows + count - 1) {
 		__m256 x = _mm256_loadu_ps(in);
 
+		in += pitch;
 		/* Or the compiler would load it again for each product. */
 		__asm__("" : "+x"(x), "+r"(in));
-		UNROLL for (int k = 0; k < count; k++) if (i - k >= 0 && i - k < rows)
-			sums[i - k] = _mm256_fmadd_ps(factors[k], x, sums[i - k]);
+		for_each_unrolled(k, count)
+			if (i - k >= 0 && i - k < rows)
+				sums[i - k] = _mm256_fmadd_ps(factors[k], x, sums[i - k]);
 	}
 }
 
@@ -43,14 +46,16 @@ INLINE void sum_tile(const struct hod_stencil *s, int64_t height, int64_t row, i
 	const float *in = s->taps->input + row * s->pitch + column;
 	__m256 sums[MOST_ROWS];
 
-	UNROLL for (int i = 0; i < rows; i++) sums[i] = _mm256_setzero_ps();
+	for_each_unrolled(i, rows)
+		sums[i] = _mm256_setzero_ps();
 	for (int64_t phase = 0; phase < s->period; phase++) {
 		int64_t count = s->period == 1 ? height : hod_div_up(height - phase, s->period);
 
-		UNROLL for (int known = 1; known <= MOST_TAPS; known++) if (count == known)
-			add_phase(sums, rows, s, in, phase * s->width, known);
+		for_each_unrolled(k, MOST_TAPS)
+			if (count == k + 1)
+				add_phase(sums, rows, s, in, phase * s->width, k + 1);
 	}
-	UNROLL for (int i = 0; i < rows; i++)
+	for_each_unrolled(i, rows)
 		_mm256_storeu_ps(s->out + (row + i) * s->out_line + column, sums[i]);
 }
 
@@ -86,7 +91,8 @@ bool hod_sum_stencil(const struct hod_cpu *cpu, const struct hod_stencil *stenci
 #else
 bool hod_sum_stencil(const struct hod_cpu *cpu, const struct hod_stencil *stencil)
 {
-	(void)cpu, (void)stencil;
+	(void)cpu;
+	(void)stencil;
 	return false;
 }
 #endif

@@ -8,7 +8,8 @@
 #define ROWS 6
 #define LANES 8
 #define COLUMNS (2 * LANES)
-#define UNROLL _Pragma("GCC unroll 8")
+#define UNROLL _Pragma("GCC unroll 12")
+#define for_each_unrolled(i, count) UNROLL for (int i = 0; i < (count); i++)
 
 static TARGET void pair_rows(void *to, int64_t to_line, const void *from, int64_t from_line,
 			     int64_t rows, int64_t columns)
@@ -67,7 +68,7 @@ static TARGET void outer(struct hod_tile *tile)
 	__m256i sums[2 * ROWS], kept[2 * ROWS];
 	int64_t line = tile->a_line;
 
-	UNROLL for (int r = 0; r < ROWS; r++)
+	for_each_unrolled(r, ROWS)
 		sums[2 * r] = sums[2 * r + 1] = _mm256_setzero_si256();
 	for (int64_t left = tile->depth; left > 0; left -= HOD_PAIRED_DEPTH) {
 		hod_ahead_step(&tile->ahead[0]);
@@ -75,13 +76,11 @@ static TARGET void outer(struct hod_tile *tile)
 		for (int k = 0; k < HOD_PAIRED_DEPTH; k += 2, a += 2, b += 2) {
 			__m256i row[] = { b[0], b[1] };
 
-			UNROLL for (int r = 0; r < ROWS; r++)
-			{
+			for_each_unrolled(r, ROWS) {
 				int32_t pair;
 
 				memcpy(&pair, a + r * line, sizeof(pair));
-				UNROLL for (int v = 0; v < 2; v++)
-				{
+				for_each_unrolled(v, 2) {
 					sums[2 * r + v] = _mm256_add_epi32(
 						sums[2 * r + v],
 						_mm256_madd_epi16(_mm256_set1_epi32(pair), row[v]));
@@ -91,7 +90,8 @@ static TARGET void outer(struct hod_tile *tile)
 			}
 		}
 	}
-	_Pragma("GCC unroll 12") for (int i = 0; i < 2 * ROWS; i++) kept[i] = sums[i];
+	for_each_unrolled(i, 2 * ROWS)
+		kept[i] = sums[i];
 	store(tile, kept);
 }
 
