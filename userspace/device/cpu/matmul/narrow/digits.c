@@ -159,7 +159,12 @@ INLINE void sum_lines(const struct hod_code_strip *strip, const struct constants
 	const float *scales[HOD_LINES_AT_ONCE];
 	const char *codes[HOD_LINES_AT_ONCE];
 	floats sums[HOD_LINES_AT_ONCE] = {};
-	int64_t ahead = strip->ahead;
+	/* Lines that follow each other are fetched as one. */
+	bool joined = strip->stride == strip->steps * STEP_BYTES;
+	const char *ahead = strip->codes + first * strip->stride + strip->ahead;
+	int64_t by_pair = joined ? 2 * STEP_BYTES : 2 * strip->stride;
+	int64_t hop = joined ? HOD_LINES_AT_ONCE * STEP_BYTES : strip->stride;
+	int64_t other_hop = joined ? hop : 2 * STEP_BYTES - hop;
 
 #pragma GCC unroll 8
 	for (int i = 0; i < HOD_LINES_AT_ONCE; i++) {
@@ -170,13 +175,17 @@ INLINE void sum_lines(const struct hod_code_strip *strip, const struct constants
 		FORGET(scales[i]);
 	}
 	for (int64_t at = 0; block < end; block += 2, at += STEP_BYTES, x++) {
-		int64_t next = at + ahead;
+		int64_t last_hop = hop;
 
+		/* Otherwise a cache line is two steps, so two pairs of lines take turns. */
+		__builtin_prefetch(ahead, 0, 3);
+		__builtin_prefetch(ahead + by_pair, 0, 3);
+		ahead += hop;
+		hop = other_hop;
+		other_hop = last_hop;
 		FORGET(at);
-		FORGET(next);
 #pragma GCC unroll 8
 		for (int i = 0; i < HOD_LINES_AT_ONCE; i++) {
-			__builtin_prefetch(codes[i] + next, 0, 2);
 			sums[i] = multiply_add(sum_step(c, codes[i] + at, x, digits, looks_up),
 					       spread(scales[i] + *block,
 						      (ints)load(strip->table->lane_blocks)),

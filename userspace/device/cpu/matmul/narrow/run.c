@@ -111,6 +111,26 @@ static void widen_along(struct hod_narrow_worker *worker, int64_t rows, float *s
 	}
 }
 
+static void prefetch(const char *from, int64_t bytes)
+{
+	for (int64_t at = 0; at < bytes; at += HOD_CACHE_LINE) {
+		__builtin_prefetch(from + at, 0, 2);
+		/* GCC would drop a function that does nothing else. */
+		__asm__ volatile("");
+	}
+}
+
+/* What the kernels would have asked for earlier, had there been lines before these. */
+static void fetch_first_lines(const struct hod_narrow_worker *worker, const struct task *task,
+			      int64_t lines, int64_t bytes)
+{
+	const struct hod_narrow_operand *codes = &worker->narrow->operands[HOD_NARROW_CODES];
+	const struct hod_narrow_operand *scales = &worker->narrow->operands[HOD_FACTOR_SCALE];
+
+	prefetch(task->place.at[HOD_FACTOR_SCALE], hod_min(lines * scales->cross, AHEAD_BYTES / 2));
+	prefetch(task->place.at[HOD_NARROW_CODES], bytes == codes->cross ? AHEAD_BYTES : 0);
+}
+
 static void add_segment_along(struct hod_narrow_worker *worker, const struct task *task,
 			      int64_t lines)
 {
@@ -125,6 +145,7 @@ static void add_segment_along(struct hod_narrow_worker *worker, const struct tas
 		       (widens(narrow) ?
 				most :
 				hod_round_up(hod_div_up(AHEAD_BYTES, bytes), HOD_LINES_AT_ONCE));
+	fetch_first_lines(worker, task, most, bytes);
 	hod_narrow_stage_rows(worker, task);
 	for (int64_t line = 0; line < lines; line += most) {
 		hod_narrow_aim(worker, &task->place, line, hod_min(most, lines - line));
