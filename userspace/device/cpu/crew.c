@@ -61,7 +61,8 @@ static void wake(atomic_int *word)
 
 static bool seat_turn(struct hod_seat *seat, int from, int to)
 {
-	return atomic_compare_exchange_strong(&seat->state, &from, to);
+	/* Even an exchange that fails takes the cache line away from the other thread. */
+	return seat->state == from && atomic_compare_exchange_strong(&seat->state, &from, to);
 }
 
 /* Returns whether the state has changed before the crew's patience was over. */

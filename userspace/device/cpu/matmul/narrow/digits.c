@@ -38,6 +38,7 @@ bool hod_whole_table_of(const float *values, struct hod_whole_table *table)
 /* As its bits. From this exponent on, no unit is subnormal. */
 #define LEAST_EXPONENT (32 << MANTISSA_BITS)
 #define STEP_BYTES (HOD_STEP_WEIGHTS / 2)
+#define SCALES_AHEAD 1024
 
 /*
  * A step of x, in the place of its floats. A digit has a vector for the low nibbles and one for the
@@ -122,26 +123,38 @@ static TARGET void split(const struct hod_whole_table *table, float *x, int64_t 
 	row->digits = digits;
 }
 
-/* What stays in registers. @places has each digit's worth, twice in a word. */
+/**
+ * struct constants - What the loops are compiled for, and what stays in registers.
+ * @digits: Of x.
+ * @looks_up: The codes are not their own @bytes.
+ * @paired: The scales are.
+ * @nibbles: The mask of the low ones.
+ * @bytes: By code.
+ * @places: Each digit's worth, twice in a word.
+ * @spreader: Picks each word's scale: from four floats, or from the bytes of a pair.
+ */
 struct constants {
+	int digits;
+	bool looks_up;
+	bool paired;
 	__m256i nibbles;
 	__m256i bytes;
 	__m256i places[HOD_DIGITS];
+	__m256i spreader;
 };
 
 /* By word, the sum for a step of one line. */
-INLINE floats sum_step(const struct constants *c, const char *codes, const struct digit_step *x,
-		       int digits, bool looks_up)
+INLINE floats sum_step(const struct constants *c, const char *codes, const struct digit_step *x)
 {
 	__m256i both = (__m256i)load(codes), sum = (__m256i)x->offsets;
 	__m256i low = both & c->nibbles, high = _mm256_srli_epi16(both, 4) & c->nibbles;
 
-	if (looks_up) {
+	if (c->looks_up) {
 		low = _mm256_shuffle_epi8(c->bytes, low);
 		high = _mm256_shuffle_epi8(c->bytes, high);
 	}
 #pragma GCC unroll 8
-	for (int d = 0; d < digits; d++) {
+	for (int d = 0; d < c->digits; d++) {
 		__m256i halves =
 			_mm256_add_epi16(_mm256_maddubs_epi16(low, (__m256i)x->digits[d][0]),
 					 _mm256_maddubs_epi16(high, (__m256i)x->digits[d][1]));
@@ -151,74 +164,112 @@ INLINE floats sum_step(const struct constants *c, const char *codes, const struc
 	return _mm256_cvtepi32_ps(sum) * x->units;
 }
 
-INLINE void sum_lines(const struct hod_code_strip *strip, const struct constants *c, int64_t first,
-		      int digits, bool looks_up)
+/* @at counts the bytes of the line's codes. */
+INLINE floats scales_at(const struct constants *c, const char *line, int64_t at, int block)
 {
-	const uint16_t *block = strip->block_at, *end = block + 2 * strip->steps;
+	int32_t pair;
+
+	if (!c->paired)
+		return spread((const float *)line + block, (ints)c->spreader);
+	memcpy(&pair, line + (at >> 3), sizeof(pair));
+	return (floats)_mm256_shuffle_epi8(_mm256_set1_epi32(pair), c->spreader);
+}
+
+/*
+ * Two addresses to prefetch in each step. Lines that follow each other are fetched as one.
+ * Otherwise a cache line is two steps, so two pairs of lines take turns.
+ */
+struct scout {
+	const char *at;
+	int64_t second;
+	int64_t hops[2];
+};
+
+INLINE struct scout scout_for(const struct hod_code_strip *strip, const char *codes)
+{
+	int64_t line = 2 * STEP_BYTES, stride = strip->stride;
+
+	if (stride == strip->steps * STEP_BYTES)
+		return (struct scout){ codes + strip->ahead, line, { 2 * line, 2 * line } };
+	return (struct scout){ codes + strip->ahead, 2 * stride, { stride, line - stride } };
+}
+
+INLINE struct scout scout_step(struct scout s)
+{
+	__builtin_prefetch(s.at);
+	__builtin_prefetch(s.at + s.second);
+	return (struct scout){ s.at + s.hops[0], s.second, { s.hops[1], s.hops[0] } };
+}
+
+INLINE void sum_lines(const struct hod_code_strip *strip, const struct constants *c, int64_t first)
+{
+	const float *staged = strip->factors[HOD_FACTOR_SCALE].lanes.values;
 	const struct digit_step *x = (const struct digit_step *)strip->x;
-	const float *scales[HOD_LINES_AT_ONCE];
-	const char *codes[HOD_LINES_AT_ONCE];
+	const char *codes[HOD_LINES_AT_ONCE], *scales[HOD_LINES_AT_ONCE];
+	struct scout scout = scout_for(strip, strip->codes + first * strip->stride);
+	const uint16_t *block = strip->block_at;
+	int64_t end = strip->steps * STEP_BYTES;
 	floats sums[HOD_LINES_AT_ONCE] = {};
-	/* Lines that follow each other are fetched as one. */
-	bool joined = strip->stride == strip->steps * STEP_BYTES;
-	const char *ahead = strip->codes + first * strip->stride + strip->ahead;
-	int64_t by_pair = joined ? 2 * STEP_BYTES : 2 * strip->stride;
-	int64_t hop = joined ? HOD_LINES_AT_ONCE * STEP_BYTES : strip->stride;
-	int64_t other_hop = joined ? hop : 2 * STEP_BYTES - hop;
 
 #pragma GCC unroll 8
 	for (int i = 0; i < HOD_LINES_AT_ONCE; i++) {
 		int64_t line = hod_min(first + i, strip->lines - 1);
 
 		codes[i] = strip->codes + line * strip->stride;
-		scales[i] = strip->factors[HOD_FACTOR_SCALE].lanes.values + line * strip->blocks;
+		scales[i] = c->paired ? strip->paired_scales + line * (end >> 3) :
+					(const char *)(staged + line * strip->blocks);
 		FORGET(scales[i]);
 	}
-	for (int64_t at = 0; block < end; block += 2, at += STEP_BYTES, x++) {
-		int64_t last_hop = hop;
-
-		/* Otherwise a cache line is two steps, so two pairs of lines take turns. */
-		__builtin_prefetch(ahead, 0, 3);
-		__builtin_prefetch(ahead + by_pair, 0, 3);
-		ahead += hop;
-		hop = other_hop;
-		other_hop = last_hop;
+	for (int64_t at = 0; at < end; block += 2, at += STEP_BYTES, x++) {
+		scout = scout_step(scout);
 		FORGET(at);
+		if (c->paired)
+			__builtin_prefetch(scales[0] + (at >> 1) + SCALES_AHEAD);
 #pragma GCC unroll 8
 		for (int i = 0; i < HOD_LINES_AT_ONCE; i++) {
-			sums[i] = multiply_add(sum_step(c, codes[i] + at, x, digits, looks_up),
-					       spread(scales[i] + *block,
-						      (ints)load(strip->table->lane_blocks)),
-					       sums[i]);
+			sums[i] = multiply_add(sum_step(c, codes[i] + at, x),
+					       scales_at(c, scales[i], at, *block), sums[i]);
 			KEEP(sums[i]);
 		}
 	}
 	add_up(sums, strip->sums.values + first);
 }
 
-INLINE void sum_strip(const struct hod_code_strip *strip, const struct constants *c, int digits,
-		      bool looks_up)
+INLINE void sum_strip(const struct hod_code_strip *strip, const struct hod_whole_table *table,
+		      struct constants c)
 {
+	c.nibbles = (__m256i)opaque(0x0f0f0f0f);
+	c.bytes = _mm256_broadcastsi128_si256(load_16(table->bytes));
+	c.spreader = c.paired ? _mm256_set_m128i(_mm_set1_epi32(0x03028080),
+						 _mm_set1_epi32(0x01008080)) :
+				(__m256i)load(strip->table->lane_blocks);
+#pragma GCC unroll 8
+	for (int d = 0; d < c.digits; d++)
+		c.places[d] = (__m256i)opaque(0x10001 << (HOD_DIGITS - 1 - d) * DIGIT_BITS);
 	for (int64_t first = 0; first < strip->lines; first += HOD_LINES_AT_ONCE)
-		sum_lines(strip, c, first, digits, looks_up);
+		sum_lines(strip, &c, first);
+}
+
+INLINE void choose_loops(const struct hod_code_strip *strip, const struct hod_whole_table *table,
+			 int digits, bool paired)
+{
+	static const uint8_t counting[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+
+	if (memcmp(table->bytes, counting, sizeof(counting)) != 0)
+		sum_strip(strip, table, (struct constants){ HOD_DIGITS, true, .paired = paired });
+	else if (digits == 1)
+		sum_strip(strip, table, (struct constants){ 1, .paired = paired });
+	else
+		sum_strip(strip, table, (struct constants){ HOD_DIGITS, .paired = paired });
 }
 
 static TARGET void multiply(const struct hod_code_strip *strip, const struct hod_whole_table *table,
 			    int digits)
 {
-	static const uint8_t counting[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
-	struct constants c = { .nibbles = (__m256i)opaque(0x0f0f0f0f),
-			       .bytes = _mm256_broadcastsi128_si256(load_16(table->bytes)) };
-
-#pragma GCC unroll 8
-	for (int d = 0; d < HOD_DIGITS; d++)
-		c.places[d] = (__m256i)opaque(0x10001 << (HOD_DIGITS - 1 - d) * DIGIT_BITS);
-	if (memcmp(table->bytes, counting, sizeof(counting)) != 0)
-		sum_strip(strip, &c, HOD_DIGITS, true);
-	else if (digits == 1)
-		sum_strip(strip, &c, 1, false);
+	if (strip->paired_scales)
+		choose_loops(strip, table, digits, true);
 	else
-		sum_strip(strip, &c, HOD_DIGITS, false);
+		choose_loops(strip, table, digits, false);
 }
 
 const struct hod_digit_kernels hod_digits_avx2 = { split, multiply };

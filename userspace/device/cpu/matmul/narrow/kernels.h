@@ -116,6 +116,8 @@ struct hod_strip_factor {
  * @factors: By kind. There is always a scale.
  * @blocks: In each line, for a factor that is by block.
  * @block_at: By step and quad: the block of its first lane.
+ * @paired_scales: Only for digits.h: if not NULL, two bf16 for each step, line after line, which
+ *                 stand for the scale.
  * @x: Activations, as each kernel says.
  * @sums: Likewise.
  */
@@ -130,6 +132,7 @@ struct hod_code_strip {
 	struct hod_strip_factor factors[HOD_FACTOR_OVERALL];
 	int64_t blocks;
 	const uint16_t *block_at;
+	const char *paired_scales;
 	const float *x;
 	struct hod_by_lane sums;
 };

@@ -96,6 +96,7 @@ struct hod_narrow_loops {
  * @counts: The nibbles count, and the strips suit that kernel.
  * @digits: Those kernels, if they suit the strips; else NULL.
  * @whole: For them.
+ * @pairs_scales: They can read the scales where those lie.
  * @operands: By role.
  * @length: Of a line, in elements.
  * @block: Of its blocks, in elements.
@@ -122,6 +123,7 @@ struct hod_narrow {
 	bool counts;
 	const struct hod_digit_kernels *digits;
 	struct hod_whole_table whole;
+	bool pairs_scales;
 	struct hod_narrow_operand operands[HOD_NARROW_ROLES];
 	int64_t length;
 	int64_t block;
@@ -173,6 +175,7 @@ struct hod_narrow_worker {
 	struct hod_code_strip strip;
 	struct hod_narrow_staged staged[HOD_NARROW_X + 1];
 	struct hod_split_row splits[HOD_ROWS_IN_TURN];
+	bool stages_scales; /* A kernel needs them as floats. */
 };
 
 _Static_assert(sizeof(struct hod_narrow_worker) <= HOD_CPU_REGISTER_BYTES, "it lies there");

@@ -216,6 +216,17 @@ static bool prepare_counting(struct hod_code_table *table)
 	return true;
 }
 
+/* Whether there is a bf16 for each half step, and one segment has all that lie side by side. */
+static bool has_paired_scales(const struct hod_narrow *narrow)
+{
+	const struct hod_narrow_operand *scales = &narrow->operands[HOD_FACTOR_SCALE];
+	int64_t step = hod_narrow_step_elements(narrow), size = sizeof(uint16_t);
+
+	return scales->type == HOD_BF16 && !scales->inverted && 2 * narrow->block == step &&
+	       narrow->length % step == 0 && narrow->length <= HOD_SEGMENT_STEPS * step &&
+	       scales->blocks == size && scales->cross == narrow->length / narrow->block * size;
+}
+
 static void choose_nibble_kernels(struct hod_narrow *narrow)
 {
 	if (narrow->recipe != HOD_RECIPE_BARE || !narrow->along || narrow->form.bits != 4 ||
@@ -227,6 +238,7 @@ static void choose_nibble_kernels(struct hod_narrow *narrow)
 	    hod_whole_table_of(narrow->table.values, &narrow->whole))
 		narrow->digits = &hod_digits_avx2;
 #endif
+	narrow->pairs_scales = narrow->digits && has_paired_scales(narrow);
 }
 
 static void describe(struct hod_narrow *narrow, const struct hod_op *map)

@@ -89,6 +89,7 @@ void hod_narrow_stage_rows(struct hod_narrow_worker *worker, const struct task *
 		return;
 	*staged = (struct hod_narrow_staged){ true, task->place.at[HOD_NARROW_X],
 					      task->place.position };
+	worker->stages_scales = !narrow->pairs_scales;
 	if (task->rows % width)
 		memset(worker->x, 0, hod_round_up(task->rows, width) * depth * sizeof(float));
 	for (int64_t row = 0; row < task->rows; row++) {
@@ -102,6 +103,7 @@ void hod_narrow_stage_rows(struct hod_narrow_worker *worker, const struct task *
 					    row * HOD_SEGMENT_WEIGHTS / HOD_STEPS_PER_REST;
 		narrow->digits->split(&narrow->whole, worker->x + row * depth,
 				      worker->segment.steps, worker->weights, &worker->splits[row]);
+		worker->stages_scales |= !worker->splits[row].digits || worker->splits[row].n_rests;
 	}
 	if (narrow->form.by_field && narrow->planes == HOD_STEP_VECTORS)
 		worker->strip.quads = 1U << narrow->form.field_at[task->place.position] % 2;

@@ -305,6 +305,7 @@ static void start_worker(struct hod_narrow_worker *worker, struct hod_narrow_run
 	worker->narrow = run->narrow;
 	worker->segment = (struct hod_narrow_segment){ 0 };
 	worker->first_block = 0;
+	worker->stages_scales = true;
 	memset(worker->block_at, 0, sizeof(worker->block_at));
 	worker->strip = (struct hod_code_strip){
 		.table = &worker->table, .quads = 3, .blocks = 1, .block_at = worker->block_at

@@ -260,7 +260,11 @@ void hod_narrow_aim(struct hod_narrow_worker *worker, const struct hod_narrow_pl
 		       worker->segment.first * hod_narrow_step_elements(narrow) * codes->within;
 	if (worker->segment.is_short)
 		pad_short_step(worker);
-	for (int kind = 0; kind < HOD_FACTOR_OVERALL; kind++)
+	strip->paired_scales = worker->stages_scales ?
+				       NULL :
+				       place->at[HOD_FACTOR_SCALE] +
+					       first * narrow->operands[HOD_FACTOR_SCALE].cross;
+	for (int kind = 0; worker->stages_scales && kind < HOD_FACTOR_OVERALL; kind++)
 		if (strip->factors[kind].lanes.values)
 			stage_factor(worker, kind,
 				     place->at[kind] + first * narrow->operands[kind].cross);
