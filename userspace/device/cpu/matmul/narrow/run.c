@@ -128,7 +128,7 @@ static void fetch_first_lines(const struct hod_narrow_worker *worker, const stru
 	const struct hod_narrow_operand *scales = &worker->narrow->operands[HOD_FACTOR_SCALE];
 
 	prefetch(task->place.at[HOD_FACTOR_SCALE], hod_min(lines * scales->cross, AHEAD_BYTES / 2));
-	prefetch(task->place.at[HOD_NARROW_CODES], bytes == codes->cross ? AHEAD_BYTES : 0);
+	prefetch(task->place.at[HOD_NARROW_CODES], bytes == codes->cross ? hod_min(worker->strip.ahead, 2 * AHEAD_BYTES) : 0);
 }
 
 static void add_segment_along(struct hod_narrow_worker *worker, const struct task *task,
@@ -141,10 +141,9 @@ static void add_segment_along(struct hod_narrow_worker *worker, const struct tas
 
 	most = widens(narrow) ? WIDENED_LINES_ALONG :
 				hod_max(most & -HOD_LINES_AT_ONCE, HOD_LINES_AT_ONCE);
+	/* Lines are fetched in order but begun together, so the last of them needs the lead. */
 	strip->ahead = narrow->operands[HOD_NARROW_CODES].cross *
-		       (widens(narrow) ?
-				most :
-				hod_round_up(hod_div_up(AHEAD_BYTES, bytes), HOD_LINES_AT_ONCE));
+		       (widens(narrow) ? most : hod_div_up(AHEAD_BYTES, bytes) + HOD_LINES_AT_ONCE - 1);
 	fetch_first_lines(worker, task, most, bytes);
 	hod_narrow_stage_rows(worker, task);
 	for (int64_t line = 0; line < lines; line += most) {
