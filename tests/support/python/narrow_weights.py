@@ -181,6 +181,17 @@ def gptq(xp, q, s, z):
     return centred.astype(F16) * xp.repeat(s, 32, 0)
 
 
+@spelling(lambda m, n, k: [m.words(k // 8, n), m.floats(F16, k // 32, n), m.words(k // 32, n // 8)])
+def gptq_unrounded(xp, q, s, z):
+    return in_groups(fields(q.T).T.astype(F32), s.astype(F32), fields(z).astype(F32))
+
+
+@spelling(lambda m, n, k: [m.bytes(k, n // 2), *m.floats(F32, 2, k // 32, n)])
+def pairs_with_some_whole_zeros(xp, q, s, z):
+    zeros = xp.where(xp.arange(len(z))[:, None] % 2, z, xp.round(z * 4))
+    return in_groups(nibbles(xp, q).astype(F32), s, zeros)
+
+
 @spelling(lambda m, n, k: [m.words(k // 4, n), m.floats(F32, k // 32, n)])
 def gptq_8_bits(xp, q, s):
     codes = fields(q.T, SHIFTS[::2], 255).T

@@ -76,3 +76,63 @@ INLINE void across(const struct hod_code_strip *strip, enum hod_code_format form
 		}
 	}
 }
+
+/* As in sum_counting(). @excess is by vector, and has the zero points in it. */
+INLINE void count_lines(const struct hod_code_strip *strip, const char *codes, const floats *excess,
+			floats *sums)
+{
+	const float *x = strip->x, *end = x + strip->lines * HOD_STEP_VECTORS;
+	int64_t stride = strip->stride, ahead = strip->ahead;
+	const struct hod_code_table *table = strip->table;
+	words half = {};
+
+	do {
+		__builtin_prefetch(codes + ahead, 0, 2);
+		FORGET(excess);
+		UNROLL for (int nibble = 0; nibble < HOD_STEP_VECTORS; nibble++) {
+			int v = nibble % 2 * HOD_QUAD + nibble / 2, place = nibble % HOD_QUAD;
+
+			if (!place)
+				half = (words)load(codes) >> 4 * nibble | (words)load(table->upper);
+			sums[v] = multiply_add(
+				(floats)(half & (words)load(table->masks[place])) - excess[v],
+				x[v] - (floats){}, sums[v]);
+			KEEP(sums[v]);
+		}
+		codes += stride;
+		x += HOD_STEP_VECTORS;
+	} while (x < end);
+}
+
+/* For a bare scale, or one after zero points that are small whole numbers. */
+INLINE void count_across(const struct hod_code_strip *strip)
+{
+	struct kernel k = kernel_of(strip, HOD_CODES_SHORT_NIBBLES, HOD_RECIPE_COUNTING, false);
+	const int *offsets = strip->sums.offsets;
+	bool one_total = true;
+
+	UNROLL for (int v = 1; v < HOD_STEP_VECTORS; v++)
+		one_total &= offsets[v] == offsets[0];
+	for (int64_t step = 0; step < strip->steps; step++) {
+		floats excess[HOD_STEP_VECTORS], sums[HOD_STEP_VECTORS] = {};
+		float *totals = strip->sums.values + step * HOD_STEP_LANES;
+
+		UNROLL for (int v = 0; v < HOD_STEP_VECTORS; v++) {
+			int place = hod_vector_plane(HOD_STEP_VECTORS, v) % HOD_QUAD;
+
+			excess[v] = load(strip->table->offsets[place]);
+			if (k.factors[HOD_FACTOR_ZERO])
+				excess[v] += by_lane(&k, HOD_FACTOR_ZERO, step, v);
+		}
+		count_lines(strip, strip->codes + step * STEP_BYTES(k.format), excess, sums);
+		UNROLL for (int v = 0; v < HOD_STEP_VECTORS; v++)
+			sums[v] *= by_lane(&k, HOD_FACTOR_SCALE, step, v);
+		/* Each addition to one place in memory would wait for the last. */
+		if (one_total)
+			sums[0] += sums[1] + (sums[2] + sums[3]) +
+				   (sums[4] + sums[5] + (sums[6] + sums[7]));
+		UNROLL for (int v = 0; v < HOD_STEP_VECTORS; v++)
+			if (!v || !one_total)
+				store(totals + offsets[v], sums[v] + load(totals + offsets[v]));
+	}
+}

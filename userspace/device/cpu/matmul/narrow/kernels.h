@@ -83,7 +83,7 @@ enum hod_recipe {
 	HOD_RECIPE_ZERO, /* The same after a zero point. */
 	HOD_RECIPE_BF16, /* Values and a scale that are bf16, and a rounding to that. */
 	HOD_RECIPE_COUNT,
-	HOD_RECIPE_COUNTING, /* Bare nibbles that count, in lines that are summed. */
+	HOD_RECIPE_COUNTING, /* Bare nibbles that count; across lines, whole zero points too. */
 };
 
 /* A float for each weight of a line: vector v of step s is at @offsets[v] + s * a step's words. */
@@ -97,11 +97,13 @@ struct hod_by_lane {
  * @lanes: Its values are NULL if there is none. If @by_block, they are by line and block instead.
  * @by_block: See @lanes.
  * @rounding: As in struct hod_factor.
+ * @is_awkward: It is a zero point that the kernels for nibbles that count cannot take.
  */
 struct hod_strip_factor {
 	struct hod_by_lane lanes;
 	bool by_block;
 	unsigned int rounding;
+	bool is_awkward;
 };
 
 /**
@@ -156,13 +158,13 @@ struct hod_code_kernels {
 /**
  * struct hod_narrow_isa - All that depends on the instruction set.
  * @formats: By enum hod_code_format and enum hod_recipe.
- * @counting: For HOD_RECIPE_COUNTING.
+ * @counting: The pair that multiplies for HOD_RECIPE_COUNTING.
  * @are_whole: Whether all of @count floats are whole numbers within @range.
  * @powers: Converts f8e8m0fnu. The least may come out as 0, and NaN as infinity.
  */
 struct hod_narrow_isa {
 	struct hod_code_kernels formats[HOD_CODE_FORMAT_COUNT][HOD_RECIPE_COUNT];
-	hod_code_kernel *counting;
+	hod_code_kernel *counting[2];
 	bool (*are_whole)(const float *values, int64_t count, const float *range);
 	void (*powers)(float *to, const uint8_t *from, int64_t count);
 };

@@ -52,6 +52,11 @@ static TARGET void along_counting(const struct hod_code_strip *strip)
 	along(strip, HOD_CODES_SHORT_NIBBLES, HOD_RECIPE_COUNTING);
 }
 
+static TARGET void across_counting(const struct hod_code_strip *strip)
+{
+	count_across(strip);
+}
+
 /* Reads up to the next multiple of a vector. */
 static TARGET bool are_whole(const float *values, int64_t count, const float *range)
 {
@@ -91,5 +96,7 @@ static TARGET void powers(float *to, const uint8_t *from, int64_t count)
 #define X(name, planes, bits)                                                                \
 	[HOD_CODES_##name] = { KERNELS(name, ANY), KERNELS(name, BARE), KERNELS(name, BF16), \
 			       KERNELS(name, ZERO) },
-const struct hod_narrow_isa ISA = { { HOD_CODE_FORMATS(X) }, along_counting, are_whole, powers };
+const struct hod_narrow_isa ISA = {
+	{ HOD_CODE_FORMATS(X) }, { across_counting, along_counting }, are_whole, powers
+};
 #undef X

@@ -229,12 +229,15 @@ static bool has_paired_scales(const struct hod_narrow *narrow)
 
 static void choose_nibble_kernels(struct hod_narrow *narrow)
 {
-	if (narrow->recipe != HOD_RECIPE_BARE || !narrow->along || narrow->form.bits != 4 ||
-	    narrow->form.looks_up)
+	bool has_recipe = narrow->recipe == HOD_RECIPE_BARE ||
+			  (narrow->recipe == HOD_RECIPE_ZERO && !narrow->along);
+
+	if (!has_recipe || narrow->form.bits != 4 || narrow->form.looks_up)
 		return;
 	narrow->counts = prepare_counting(&narrow->table);
 #ifdef __x86_64__
-	if (narrow->cpu->level >= HOD_CPU_AVX2 && narrow->rows <= HOD_ROWS_IN_TURN &&
+	if (narrow->cpu->level >= HOD_CPU_AVX2 && narrow->along &&
+	    narrow->rows <= HOD_ROWS_IN_TURN &&
 	    hod_whole_table_of(narrow->table.values, &narrow->whole))
 		narrow->digits = &hod_digits_avx2;
 #endif

@@ -35,12 +35,13 @@ static struct hod_narrow_place moved(struct hod_narrow_place place,
 static void run_kernel(const struct hod_narrow *narrow, const struct hod_code_strip *strip)
 {
 	const struct hod_code_kernels *kernels = narrow->isa->formats[narrow->format];
+	const struct hod_strip_factor *zero = &strip->factors[HOD_FACTOR_ZERO];
 
-	kernels += strip->factors[HOD_FACTOR_ZERO].rounding ? HOD_RECIPE_ANY : narrow->recipe;
+	kernels += zero->rounding ? HOD_RECIPE_ANY : narrow->recipe;
 	if (widens(narrow))
 		kernels->widen[narrow->along](strip);
-	else if (narrow->counts)
-		narrow->isa->counting(strip);
+	else if (narrow->counts && !zero->rounding && !zero->is_awkward)
+		narrow->isa->counting[narrow->along](strip);
 	else
 		kernels->multiply[narrow->along](strip);
 }
@@ -128,7 +129,8 @@ static void fetch_first_lines(const struct hod_narrow_worker *worker, const stru
 	const struct hod_narrow_operand *scales = &worker->narrow->operands[HOD_FACTOR_SCALE];
 
 	prefetch(task->place.at[HOD_FACTOR_SCALE], hod_min(lines * scales->cross, AHEAD_BYTES / 2));
-	prefetch(task->place.at[HOD_NARROW_CODES], bytes == codes->cross ? hod_min(worker->strip.ahead, 2 * AHEAD_BYTES) : 0);
+	prefetch(task->place.at[HOD_NARROW_CODES],
+		 bytes == codes->cross ? hod_min(worker->strip.ahead, 2 * AHEAD_BYTES) : 0);
 }
 
 static void add_segment_along(struct hod_narrow_worker *worker, const struct task *task,
@@ -143,7 +145,8 @@ static void add_segment_along(struct hod_narrow_worker *worker, const struct tas
 				hod_max(most & -HOD_LINES_AT_ONCE, HOD_LINES_AT_ONCE);
 	/* Lines are fetched in order but begun together, so the last of them needs the lead. */
 	strip->ahead = narrow->operands[HOD_NARROW_CODES].cross *
-		       (widens(narrow) ? most : hod_div_up(AHEAD_BYTES, bytes) + HOD_LINES_AT_ONCE - 1);
+		       (widens(narrow) ? most :
+					 hod_div_up(AHEAD_BYTES, bytes) + HOD_LINES_AT_ONCE - 1);
 	fetch_first_lines(worker, task, most, bytes);
 	hod_narrow_stage_rows(worker, task);
 	for (int64_t line = 0; line < lines; line += most) {

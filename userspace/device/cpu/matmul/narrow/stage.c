@@ -172,6 +172,40 @@ void hod_narrow_lay_out(const struct hod_narrow_worker *worker, int role, struct
 			      hod_vector_word(planes, v));
 }
 
+/* Whether the segment has an element of @role for each weight, and those of a word lie together. */
+static bool fills_words(const struct hod_narrow_worker *worker, int role)
+{
+	const struct hod_narrow *narrow = worker->narrow;
+	const struct hod_narrow_operand *operand = &narrow->operands[role];
+	int64_t size = hod_type_size(operand->type);
+
+	for (int field = 0; field < narrow->form.fields; field++)
+		if (operand->at_field[field] < 0 || operand->at_field[field] >= operand->within)
+			return false;
+	return operand->within == narrow->form.fields * size && operand->copies == narrow->planes &&
+	       joins_blocks(narrow, role) && !worker->segment.is_short;
+}
+
+/* All planes at once, each where its place in a word puts it. */
+static void stage_words(struct hod_narrow_worker *worker, int kind, const char *from)
+{
+	const struct hod_narrow *narrow = worker->narrow;
+	const struct hod_narrow_operand *operand = &narrow->operands[kind];
+	int64_t size = hod_type_size(operand->type), words = segment_words(worker);
+	int fields = narrow->form.fields;
+
+	hod_narrow_fetch(narrow, operand, from + worker->segment.first * HOD_STEP_WEIGHTS * size,
+			 size, words * HOD_STEP_VECTORS, worker->weights);
+	narrow->cpu->matmul->isa->transpose(worker->factors[kind], words, worker->weights,
+					    HOD_STEP_VECTORS, words, HOD_STEP_VECTORS);
+	for (int v = 0; v < HOD_STEP_VECTORS; v++) {
+		int plane = hod_vector_plane(HOD_STEP_VECTORS, v);
+		int64_t place = plane - plane % fields + operand->at_field[plane % fields] / size;
+
+		worker->strip.factors[kind].lanes.offsets[v] = (int)(place * words);
+	}
+}
+
 /* Returns how many floats it has staged, or 0 if they were there. */
 static int64_t stage_by_lane(struct hod_narrow_worker *worker, int kind, const char *from)
 {
@@ -182,6 +216,10 @@ static int64_t stage_by_lane(struct hod_narrow_worker *worker, int kind, const c
 	if (staged->is_set && staged->from == from)
 		return 0;
 	*staged = (struct hod_narrow_staged){ .is_set = true, .from = from };
+	if (worker->narrow->planes == HOD_STEP_VECTORS && fills_words(worker, kind)) {
+		stage_words(worker, kind, from);
+		return operand->copies * words;
+	}
 	for (int plane = 0, copy = 0; copy < operand->copies; plane++)
 		if (operand->copy_of[plane] == copy)
 			hod_narrow_fetch_plane(worker, kind, from, plane,
@@ -224,7 +262,12 @@ static void stage_factor(struct hod_narrow_worker *worker, int kind, const char 
 	float *values = worker->factors[kind];
 	bool exact;
 
-	if (!count || kind != HOD_FACTOR_ZERO || !(factor->rounding || form->integer_zeros))
+	if (!count || kind != HOD_FACTOR_ZERO)
+		return;
+	if (worker->narrow->counts)
+		worker->strip.factors[kind].is_awkward = !worker->narrow->isa->are_whole(
+			values, count, (const float[]){ -HOD_BYTE_CODES, HOD_BYTE_CODES });
+	if (!factor->rounding && !form->integer_zeros)
 		return;
 	exact = worker->narrow->isa->are_whole(values, count, form->exact_zeros);
 	worker->strip.factors[kind].rounding = exact ? 0 : factor->rounding;
