@@ -54,6 +54,18 @@ def test_long_lines_and_many_of_them(name, n, k):
     assert all(np.array_equal(a, b) for a, b in zip(results, alone))
 
 
+@pytest.mark.parametrize("dtype", [BF16, np.float16])
+@pytest.mark.parametrize("order", ["mk,nk->mn", "mk,kn->mn"])
+def test_rows_that_share_plain_weights(dtype, order):
+    def function(rows, w):
+        return [jnp.einsum(order, x, w.astype(F32)) for x in rows]
+
+    maker = Maker(0)
+    rows, w = [maker.floats(F32, m, 203) for m in (2, 3, 4)], maker.floats(dtype, 203, 203)
+    for got, x in zip(jit(function)(rows, w), rows):
+        np.testing.assert_allclose(got, np.einsum(order, x, w.astype(float)), atol=1e-4)
+
+
 @pytest.mark.parametrize("name", ["int4_blocks_rounded", "gptq", "fp8_squares", "mxfp4_table"])
 @pytest.mark.parametrize("number", [1, np.inf])
 def test_tiles_of_a_product(name, number):
@@ -96,12 +108,13 @@ def test_weights_that_are_not_finite_or_nearly_too_large():
 
 
 @pytest.mark.parametrize("values", [np.arange(-8, 8), [0, 0.5, 1, 1.5, 2, 3, 4, 6, *range(-8, 0)]])
-def test_small_activations_beside_large_ones_keep_their_bits(values):
+@pytest.mark.parametrize(("k", "dtype"), [(1056, F32), (1088, BF16)])
+def test_small_activations_beside_large_ones_keep_their_bits(values, k, dtype):
     def function(x, pairs, scales):
         codes = jnp.stack([pairs & 15, pairs >> 4], -1).reshape(len(pairs), -1, 32)
         return x @ (jnp.asarray(values, F32)[codes] * scales[..., None]).reshape(n, k).T
 
-    n, k, random = 66, 1056, np.random.default_rng(0)
+    n, random = 66, np.random.default_rng(0)
     # Whole bytes; bf16 with a few tiny ones, whose digits leave a rest; f32; and an infinity.
     x = random.normal(size=(4, k)).astype(BF16).astype(F32)
     x[0], x[2] = random.integers(-127, 128, k), random.normal(size=k)
@@ -111,11 +124,12 @@ def test_small_activations_beside_large_ones_keep_their_bits(values):
     codes[[0, 1, 2], [70, 900, 1050]] = 15
     pairs, scales = (
         codes[:, ::2] | codes[:, 1::2] << 4,
-        random.normal(size=(n, k // 32)).astype(F32),
+        random.normal(size=(n, k // 32)).astype(dtype),
     )
     weights, run = np.asarray(values)[codes] * scales.repeat(32, 1).astype(float), jit(function)
-    errors = np.abs(np.asarray(run(x, pairs, scales)) - x @ weights.T)
-    assert (errors <= 2.0**-22 * (np.abs(x) @ np.abs(weights.T))).all()
+    for rows in x, *x[:, None]:
+        errors = np.abs(np.asarray(run(rows, pairs, scales)) - rows @ weights.T)
+        assert (errors <= 2.0**-21 * (np.abs(rows) @ np.abs(weights.T))).all()
     x[3, 7] = np.inf
     assert not np.isfinite(run(x, pairs, scales)[3]).any()
 

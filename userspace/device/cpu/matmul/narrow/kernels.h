@@ -22,6 +22,7 @@
 #define HOD_SEGMENT_STEPS 64
 /* The kernels that sum along lines take this many at once. */
 #define HOD_LINES_AT_ONCE 4
+#define HOD_ROWS_TOGETHER 3
 
 /* X(NAME, planes, bits) */
 #define HOD_CODE_FORMATS(X)                                           \
@@ -139,6 +140,14 @@ struct hod_code_strip {
 	struct hod_by_lane sums;
 };
 
+/* From 2 to HOD_ROWS_TOGETHER rows, whose x and whose sums are so many floats apart. */
+struct hod_code_rows {
+	bool along;
+	int64_t count;
+	int64_t x_pace;
+	int64_t sums_pace;
+};
+
 typedef void hod_code_kernel(const struct hod_code_strip *strip);
 
 /**
@@ -159,12 +168,15 @@ struct hod_code_kernels {
  * struct hod_narrow_isa - All that depends on the instruction set.
  * @formats: By enum hod_code_format and enum hod_recipe.
  * @counting: The pair that multiplies for HOD_RECIPE_COUNTING.
+ * @together: Multiplies for several rows, if the codes have 16 bits and no factor. May be NULL.
  * @are_whole: Whether all of @count floats are whole numbers within @range.
  * @powers: Converts f8e8m0fnu. The least may come out as 0, and NaN as infinity.
  */
 struct hod_narrow_isa {
 	struct hod_code_kernels formats[HOD_CODE_FORMAT_COUNT][HOD_RECIPE_COUNT];
 	hod_code_kernel *counting[2];
+	void (*together)(const struct hod_code_strip *strip, const struct hod_code_rows *rows,
+			 enum hod_code_format format);
 	bool (*are_whole)(const float *values, int64_t count, const float *range);
 	void (*powers)(float *to, const uint8_t *from, int64_t count);
 };

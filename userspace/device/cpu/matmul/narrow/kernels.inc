@@ -20,6 +20,7 @@
 #include "userspace/device/cpu/matmul/narrow/weigh.inc"
 #include "userspace/device/cpu/matmul/narrow/along.inc"
 #include "userspace/device/cpu/matmul/narrow/across.inc"
+#include "userspace/device/cpu/matmul/narrow/together.inc"
 
 #define DEFINE_KERNELS(name, recipe)                                                          \
 	static TARGET void along_##name##_##recipe(const struct hod_code_strip *strip)        \
@@ -97,6 +98,10 @@ static TARGET void powers(float *to, const uint8_t *from, int64_t count)
 	[HOD_CODES_##name] = { KERNELS(name, ANY), KERNELS(name, BARE), KERNELS(name, BF16), \
 			       KERNELS(name, ZERO) },
 const struct hod_narrow_isa ISA = {
-	{ HOD_CODE_FORMATS(X) }, { across_counting, along_counting }, are_whole, powers
+	{ HOD_CODE_FORMATS(X) },
+	{ across_counting, along_counting },
+	DECODES_SINGLY(HOD_CODES_F16) ? multiply_together : NULL,
+	are_whole,
+	powers,
 };
 #undef X

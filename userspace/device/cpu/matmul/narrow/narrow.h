@@ -3,7 +3,7 @@
  * Products of a few rows with narrow weights, which are read once and in the order of their memory.
  *
  * Up to HOD_ROWS_IN_TURN rows take turns at a strip of lines while it is in the first-level cache,
- * and its weights exist only in registers. For more rows a strip is widened into that cache once,
+ * or share it, and its weights exist only in registers. For more rows a strip is widened into that cache once,
  * and multiplied by the kernels of dots.
  *
  * The kernels take short cuts that hold for finite numbers. If a sum is not finite, the whole map
@@ -94,6 +94,7 @@ struct hod_narrow_loops {
  * @along: Lines are summed. Otherwise each adds to a line of results.
  * @recipe: For the kernels, unless a strip's zero points need a rounding.
  * @counts: The nibbles count, and the strips suit that kernel.
+ * @shares_widening: Rows do, in the kernel for that.
  * @digits: Those kernels, if they suit the strips; else NULL.
  * @whole: For them.
  * @pairs_scales: They can read the scales where those lie.
@@ -121,6 +122,7 @@ struct hod_narrow {
 	bool along;
 	enum hod_recipe recipe;
 	bool counts;
+	bool shares_widening;
 	const struct hod_digit_kernels *digits;
 	struct hod_whole_table whole;
 	bool pairs_scales;

@@ -272,6 +272,9 @@ static void describe(struct hod_narrow *narrow, const struct hod_op *map)
 		describe_factor(narrow, map, kind);
 	describe_loops(narrow, map);
 	narrow->recipe = choose_recipe(narrow);
+	narrow->shares_widening = narrow->isa->together && form->bits == 16 &&
+				  narrow->recipe == HOD_RECIPE_BARE &&
+				  !form->factors[HOD_FACTOR_SCALE].present;
 	choose_nibble_kernels(narrow);
 	for (int64_t lane = 0; narrow->has_blocks && lane < HOD_STEP_LANES; lane++)
 		narrow->table.lane_blocks[lane] = (int32_t)(lane * narrow->word / narrow->block);

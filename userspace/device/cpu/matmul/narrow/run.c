@@ -67,6 +67,25 @@ static void run_row(const struct hod_narrow_worker *worker, const struct hod_spl
 	}
 }
 
+/* Runs the strip for @rows.count rows, from the worker's x on, and adds to @sums. */
+static void run_rows(struct hod_narrow_worker *worker, struct hod_code_rows rows, float *sums)
+{
+	const struct hod_narrow *narrow = worker->narrow;
+	struct hod_code_strip *strip = &worker->strip;
+	int64_t count = rows.count;
+
+	/* Four rows are two pairs. */
+	rows.count = !narrow->shares_widening ? 1 : count > HOD_ROWS_TOGETHER ? 2 : count;
+	for (int64_t row = 0; row < count; row += rows.count) {
+		strip->x = worker->x + row * rows.x_pace;
+		strip->sums.values = sums + row * rows.sums_pace;
+		if (rows.count > 1)
+			narrow->isa->together(strip, &rows, narrow->format);
+		else
+			run_row(worker, &worker->splits[row]);
+	}
+}
+
 /* The size, up to @most, that cuts @total into equal pieces. */
 static int64_t even_piece(int64_t total, int64_t most)
 {
@@ -153,11 +172,10 @@ static void add_segment_along(struct hod_narrow_worker *worker, const struct tas
 		hod_narrow_aim(worker, &task->place, line, hod_min(most, lines - line));
 		if (widens(narrow))
 			widen_along(worker, task->rows, worker->sums + line * ROWS_AT_ONCE);
-		for (int64_t row = 0; !widens(narrow) && row < task->rows; row++) {
-			strip->x = worker->x + row * weights;
-			strip->sums.values = worker->sums + row * PANEL_LINES + line;
-			run_row(worker, &worker->splits[row]);
-		}
+		else
+			run_rows(worker,
+				 (struct hod_code_rows){ true, task->rows, weights, PANEL_LINES },
+				 worker->sums + line);
 	}
 }
 
@@ -239,11 +257,11 @@ static void add_lines_across(struct hod_narrow_worker *worker, const struct task
 		hod_narrow_stage_across(worker, task, line);
 		if (widens(narrow))
 			widen_across(worker, task->rows, pace);
-		for (int64_t row = 0; !widens(narrow) && row < task->rows; row++) {
-			strip->x = worker->x + row * strip->lines * HOD_STEP_VECTORS;
-			strip->sums.values = worker->sums + row * pace;
-			run_kernel(narrow, strip);
-		}
+		else
+			run_rows(worker,
+				 (struct hod_code_rows){ false, task->rows,
+							 strip->lines * HOD_STEP_VECTORS, pace },
+				 worker->sums);
 	}
 }
 
