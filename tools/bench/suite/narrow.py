@@ -36,7 +36,8 @@ def int4(x: Any, pairs: Any, scales: Any) -> Any:
 
 
 def turn(function: Callable[..., Any], dtype: Any, *weights: Any) -> Turn:
-    run, x = hod.jit(function), np.ones((1, INPUTS), dtype)
+    # Round numbers would get a faster kernel.
+    run, x = hod.jit(function), np.random.default_rng(1).normal(size=(1, INPUTS)).astype(dtype)
 
     def step() -> float:
         run(x, *weights)
