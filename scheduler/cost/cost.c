@@ -25,8 +25,12 @@
 #define CPU_SHUFFLED_WEIGHT 3.0
 #define CPU_TRANSPOSED_WEIGHT 7.0
 #define CPU_CONSTANT_DIVISOR 2.0
+#define CPU_SQRT_WEIGHT 4.0
 #define CPU_SHORT_STRIDE 4
 #define CPU_SHORT_ROW 16
+/* Beyond so much work at a point, most of it is in long loops that keep their values in registers. */
+#define CPU_LONG_WORK 16.0
+#define CPU_IN_REGISTERS 0.65
 /* What a step of a combiner costs when its operands are gathered from windows. */
 #define WINDOW_WEIGHT 5.0
 /* What starting on a row of a map costs, in elements. */
@@ -160,17 +164,27 @@ static double map_node_weight(const struct hod_expr *expr, const struct hod_node
 	if (divides && hod_type_is_integer(node->type))
 		return expr->nodes[node->args[1]].kind == HOD_NODE_CONSTANT ? CPU_CONSTANT_DIVISOR :
 									      SCALAR_WEIGHT;
+	if (node->op == HOD_SQRT)
+		return CPU_SQRT_WEIGHT;
 	return node->op == HOD_REMAINDER || node->op == HOD_ATAN2 ? SCALAR_WEIGHT :
 								    node_weight(node);
 }
 
-/* A CPU's vector holds four times as many lanes if all of a map's types take one byte. */
-static double lane_share(const struct hod_op *map, bool on_cpu)
+/* What is left on a CPU of the @work that a map has at each point. */
+static double cpu_point_work(const struct hod_op *map, double work)
 {
+	bool in_bytes = true;
+
 	for (int i = 0; i < map->expr.count; i++)
-		if (hod_type_size(map->expr.nodes[i].type) > 1)
-			return 1;
-	return on_cpu ? 0.25 : 1;
+		in_bytes &= hod_type_size(map->expr.nodes[i].type) == 1;
+	/* A vector holds four times as many. */
+	if (in_bytes)
+		return work / 4;
+	/* A fold widens 16 bits as it reads them. */
+	if (map->reduced && map->n_operands == 2 && hod_type_size(map->operands[1].type) == 2 &&
+	    work <= 3)
+		return work / 2;
+	return fmin(work, CPU_LONG_WORK + (work - CPU_LONG_WORK) * CPU_IN_REGISTERS);
 }
 
 static double map_work(const struct hod_op *map, bool on_cpu)
@@ -192,7 +206,8 @@ static double map_work(const struct hod_op *map, bool on_cpu)
 		*(varies ? &per_point : &per_row) += map_node_weight(&map->expr, node, on_cpu);
 		in_row[i] = varies && node->kind != HOD_NODE_REDUCE;
 	}
-	per_point *= lane_share(map, on_cpu);
+	if (on_cpu)
+		per_point = cpu_point_work(map, per_point);
 	if (space->rank)
 		per_point *= 1 + ROW_OVERHEAD / (double)space->dims[space->rank - 1];
 	hod_for_each_operand(view, map)

@@ -4,15 +4,16 @@
 
 #include <math.h>
 
+#include "compiler/passes/tile/axis.h"
 #include "compiler/program/combiner.h"
 #include "compiler/program/convolution.h"
 
-#define SEARCHED_ELEMENT 6.0
+#define SEARCHED_ELEMENT 4.0
 #define SEARCH_RESULT 8.0
 /* A scatter finds each row's place, and then runs a scalar loop or a whole map on it. */
 #define SCALAR_PLACE 12.0
 #define SCALAR_UPDATE 3.0
-#define MAPPED_PLACE 1000.0
+#define MAPPED_PLACE 600.0
 #define SHORT_UPDATE 48
 #define SORTED_ROW 500.0
 #define MERGE_STEP 70.0
@@ -21,6 +22,9 @@
 /* The share of the general figure that is left where whole vectors of windows are adjacent. */
 #define ADJACENT_WINDOWS 0.4
 #define SHORT_WINDOW 8
+/* And that which is left of a running total; less of integers, or of extremes in whole vectors. */
+#define RUNNING_TOTAL 0.8
+#define QUICK_RUNNING_TOTAL 0.55
 /* Copying an element to or from a plane, or into a patch that few features use. */
 #define COPIED_IN_ROWS 4.0
 #define COPIED_ALONE 20.0
@@ -85,6 +89,18 @@ static bool has_adjacent_windows(const struct hod_op *op)
 	       row_of(op->operands) >= 16;
 }
 
+static double running_share(const struct hod_op *op)
+{
+	const struct hod_node *fold = hod_combiner_fold(&op->expr);
+	bool compares = fold && (fold->op == HOD_MAXIMUM || fold->op == HOD_MINIMUM);
+
+	if (hod_running_dim(op) == HOD_NONE)
+		return 1;
+	return hod_type_is_integer(op->operands->type) || (compares && has_adjacent_windows(op)) ?
+		       QUICK_RUNNING_TOTAL :
+		       RUNNING_TOTAL;
+}
+
 static double convolution_seconds(const struct hod_target *target, const struct hod_op *op,
 				  double seconds)
 {
@@ -134,6 +150,8 @@ double hod_cpu_arithmetic_seconds(const struct hod_target *target, const struct 
 			SEARCH_RESULT / (double)kernel->operands->dims[searched]) /
 		       rate;
 	case HOD_OP_REDUCE_WINDOW:
+		return seconds * (has_adjacent_windows(kernel) ? ADJACENT_WINDOWS : 1) *
+		       running_share(kernel);
 	case HOD_OP_SELECT_AND_SCATTER:
 		return has_adjacent_windows(kernel) ? seconds * ADJACENT_WINDOWS : seconds;
 	case HOD_OP_SCATTER:
