@@ -228,6 +228,11 @@ def batch_with_weights_of_each(x, chosen, w):
     return batch_of_two(x, chosen, w)
 
 
+@spelling(several(codes(128, 2, EXPERTS, OUT, IN, dtype=np.int8), normal(2, EXPERTS, OUT, 4)))
+def batch_with_int8_of_each(x, chosen, w):
+    return batch_of_two(x, chosen, scaled(*w).mT)
+
+
 @spelling(several(normal(3, EXPERTS, OUT, IN), normal(3, EXPERTS, IN, OUT)))
 def scanned(x, chosen, w):
     def layer(x, own):

@@ -16,9 +16,42 @@ struct hlo_shape hlo_cut_shape(const struct hlo_instr *value, struct hlo_cut cut
 	return shape;
 }
 
+static bool has_several(uint32_t dims)
+{
+	return dims & (dims - 1);
+}
+
+/* @value, in the caller, with the dimensions of @cut joined in a new first one. */
+static struct hlo_instr *join_experts(struct hlo_walk *w, struct hlo_instr *value,
+				      struct hlo_cut cut)
+{
+	int64_t order[HOD_MAX_RANK], dims[HOD_MAX_RANK] = { cut.parts };
+	int joined = 0, rank = 1;
+
+	for (int d = 0; d < value->shape.rank; d++) {
+		if (cut.dims >> d & 1) {
+			order[joined++] = d;
+			continue;
+		}
+		order[__builtin_popcount(cut.dims) + rank - 1] = d;
+		dims[rank++] = value->shape.dims[d];
+	}
+	w->b->computation = w->caller;
+	value = hlo_build_reshape(w->b, hlo_build_transpose(w->b, value, order), rank, dims);
+	w->b->computation = w->expert.computation;
+	return value;
+}
+
 struct hlo_instr *hlo_walk_add_argument(struct hlo_walk *w, struct hlo_instr *value,
 					struct hlo_cut cut)
 {
+	if (has_several(cut.dims)) {
+		struct hlo_shape shape = hlo_cut_shape(value, cut);
+
+		value = join_experts(w, value, cut);
+		value = hlo_walk_add_argument(w, value, (struct hlo_cut){ 1, cut.parts, false });
+		return hlo_build_reshape(w->b, value, shape.rank, shape.dims);
+	}
 	hod_vec_push(w->b->scratch, &w->expert.arguments, value);
 	hod_vec_push(w->b->scratch, &w->expert.dims, cut.dims ? __builtin_ctz(cut.dims) : HOD_NONE);
 	return hlo_build_parameter(w->b, hlo_cut_shape(value, cut));
@@ -37,6 +70,7 @@ static bool cut_reshaped(const struct hlo_instr *reshape, struct hlo_cut cut,
 {
 	const struct hlo_shape *from = &hlo_operand(reshape, 0)->shape;
 	int first = __builtin_ctz(cut.dims), dim = hlo_source_dim(reshape, 0, first);
+	bool uses_up = true;
 
 	for (int d = first; cut.dims >> d; d++)
 		if (!(cut.dims >> d & 1) && reshape->shape.dims[d] > 1)
@@ -47,9 +81,10 @@ static bool cut_reshaped(const struct hlo_instr *reshape, struct hlo_cut cut,
 		if (size % cut.parts && cut.parts % size)
 			return false;
 		source->dims |= (uint32_t)(size > 1) << dim;
+		uses_up &= size <= cut.parts;
 		cut.parts /= hod_min(size, cut.parts);
 	}
-	return cut.parts == 1 && (cut.by_rows || !(source->dims & (source->dims - 1)));
+	return cut.parts == 1 && (cut.by_rows || uses_up || !has_several(source->dims));
 }
 
 bool hlo_cut_source(const struct hlo_instr *value, int index, struct hlo_cut cut,
@@ -128,7 +163,7 @@ static void take_step(struct hlo_walk *w, struct hlo_walk_step *step)
 	else if (!hlo_has_parts(value))
 		return;
 	else if (!cut.by_rows && value->opcode == HLO_CONCATENATE &&
-		 (cut.dims >> *value->dimensions.items & 1))
+		 cut.dims == 1U << *value->dimensions.items)
 		step->made = hlo_walk_apart(w, value, cut);
 	else
 		cut_operands(w, step);

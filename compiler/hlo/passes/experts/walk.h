@@ -5,7 +5,8 @@
  *
  * - Rows: some dimensions run over the rows. It must end in gathers that have the same indices.
  *   A single row has no such dimension, and a dynamic-slice may choose its expert.
- * - Stack: one dimension runs over the experts. Where it ends, the value is an argument.
+ * - Stack: one dimension runs over the experts, or several do with nothing left over. Where it ends,
+ *   the value is an argument.
  * - Apart: each expert has an instruction of its own, as below a concatenation. While those are
  *   alike one stands for all, and where they are not, their stack is an argument.
  */
