@@ -188,6 +188,9 @@ struct value *lower_concatenate(struct lowering *lw);
 struct value *lower_pad(struct lowering *lw);
 struct value *lower_width_change(struct lowering *lw);
 
+/* interleave.c: whether an earlier call now writes @whole, the current concatenation, itself. */
+bool interleave_in_call(struct lowering *lw, const struct hod_view *whole);
+
 /* indexing.c */
 struct value *lower_dynamic_slice(struct lowering *lw);
 struct value *lower_dynamic_update_slice(struct lowering *lw);

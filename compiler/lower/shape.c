@@ -145,6 +145,8 @@ struct value *lower_concatenate(struct lowering *lw)
 	int dim = (int)lw->instr->dimensions.items[0];
 	int64_t start = 0;
 
+	if (interleave_in_call(lw, &whole))
+		return value_of_view(lw, &whole);
 	start_tensor(lw, &whole);
 	for (int i = 0; i < lw->instr->operands.count; i++) {
 		const struct value *piece = operand_of(lw, i);

@@ -27,23 +27,25 @@ bool hod_fft_takes(int64_t length, bool real)
 	return length == 1;
 }
 
+/* A forward transform may also have one result, twice as long, in which the two parts alternate. */
 bool hod_fft_is_valid(const struct hod_op *call)
 {
 	bool inverse = call->flags & HOD_ROUTINE_ADJOINT;
 	const struct hod_view *first = call->operands;
+	bool interleaves = !inverse && hod_op_outputs(call) == 1;
 	int64_t length;
 
-	if (call->n_operands != 4 - is_real(call) ||
-	    hod_op_outputs(call) != 2 - (is_real(call) && inverse))
+	if (call->n_operands != 4 - is_real(call) - interleaves ||
+	    hod_op_outputs(call) != 2 - (is_real(call) && inverse) - interleaves)
 		return false;
 	length = hod_fft_length(call);
 	for (int i = 0; i < call->n_operands; i++) {
 		const struct hod_view *view = &call->operands[i];
-		bool halved = is_real(call) && i != (inverse ? 0 : 2);
+		bool halved = is_real(call) && i != (inverse ? 0 : call->n_operands - 1);
 
 		if (view->rank != 3 || view->type != first->type ||
 		    view->dims[0] != first->dims[0] || view->dims[2] != first->dims[2] ||
-		    view->dims[1] != (halved ? length / 2 + 1 : length))
+		    view->dims[1] != (halved ? length / 2 + 1 : length) * (1 + (interleaves && !i)))
 			return false;
 	}
 	return hod_fft_takes(length, is_real(call));

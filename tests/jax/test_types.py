@@ -144,6 +144,18 @@ def test_fourier_transforms(target):
     assert (" dot " in listing, " call " in listing) == (target == "h100", target == "cpu")
 
 
+def test_a_transform_interleaves_its_own_result():
+    def transforms(x, z):
+        shared = jnp.fft.fft(z * z)
+        return jnp.fft.rfft(x), jnp.fft.fft(z), shared, shared.real
+
+    arguments = normal(300, 250), complex_normal(200, 64)
+    agree(transforms, *arguments, budgets=(None, "64KiB"))
+    listing = hod.jit(transforms).plan(*arguments).as_text()
+    calls = [line for line in listing.splitlines() if line.lstrip().startswith("call ")]
+    assert sorted(line.count("out b") for line in calls) == [1, 1, 2]
+
+
 def test_long_transforms_go_in_stages_and_in_tiles():
     def transforms(x, z):
         return jnp.fft.rfft(x), jnp.fft.irfft(z, 9000), jnp.fft.ifft2(z)

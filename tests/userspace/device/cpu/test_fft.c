@@ -102,6 +102,49 @@ static void transforms_match_the_definition(void **state)
 				check_transform(seed++, lengths[i], kind & 1, kind & 2);
 }
 
+static void one_result_holds_both_parts(void **state)
+{
+	static const int64_t lengths[] = { 1, 2, 9, 16, 127, 400 };
+
+	(void)state;
+	for (uint64_t seed = 0; seed < 2 * HOD_ARRAY_SIZE(lengths); seed++) {
+		int64_t length = lengths[seed / 2], count = seed % 2 ? length / 2 + 1 : length;
+		char *memory[2][KERNEL_MAX_OPERANDS];
+		struct kernel kernels[2];
+
+		for (int apart = 0; apart < 2; apart++) {
+			struct kernel *kernel = &kernels[apart];
+
+			kernel_init(kernel, HOD_OP_CALL, seed);
+			kernel->op.routine = HOD_FFT;
+			kernel->op.target = HOD_ROUTINE_TARGET;
+			kernel->op.flags = seed % 2 ? 0 : HOD_ROUTINE_COMPLEX;
+			for (int i = 0; i <= apart; i++)
+				kernel_operand(kernel, HOD_WRITE, HOD_F32, 3,
+					       (int64_t[]){ 11, count * (2 - apart), 1 }, 0);
+			for (int i = 0; i < 2 - (int)(seed % 2); i++) {
+				int in = kernel_operand(kernel, HOD_READ, HOD_F32, 3,
+							(int64_t[]){ 11, length, 1 }, 0);
+
+				for (int64_t place = 0; place < 11 * length; place++)
+					kernel_set(kernel, in, place,
+						   model_encode(HOD_F32,
+								sin((double)(place * (i + 1)))));
+			}
+			assert_true(hod_routine_is_valid(&kernel->op));
+			kernel_run(kernel, (int)(seed % KERNEL_LEVELS), 1, memory[apart]);
+		}
+		for (int64_t place = 0; place < 22 * count; place++)
+			assert_int_equal(kernel_get(&kernels[0], memory[0], 0, place),
+					 kernel_get(&kernels[1], memory[1], (int)(place % 2),
+						    place / 2));
+		for (int apart = 0; apart < 2; apart++) {
+			kernel_free_memory(&kernels[apart], memory[apart]);
+			kernel_free(&kernels[apart]);
+		}
+	}
+}
+
 static void lengths_beyond_the_thread_s_memory_are_refused(void **state)
 {
 	(void)state;
@@ -117,6 +160,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(transforms_match_the_definition),
+		cmocka_unit_test(one_result_holds_both_parts),
 		cmocka_unit_test(lengths_beyond_the_thread_s_memory_are_refused),
 	};
 

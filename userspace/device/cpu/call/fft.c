@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The routine HOD_FFT. A few signals at a time are copied to the lanes of the thread's memory. */
+#include "compiler/program/build.h"
 #include "compiler/program/routine.h"
 #include "userspace/device/cpu/cpu.h"
 
@@ -132,7 +133,7 @@ static void move(const struct hod_launch *launch, int operand, int parts, const 
 		rows *= 2;
 		held.row /= 2;
 		parts = 1;
-	} else if (parts == 1 && t->fft->pair_roots) {
+	} else if (parts == 1 && (t->fft->pair_roots || (!operand && !t->fft->inverse))) {
 		held.row /= 2;
 	}
 	for (int part = 0; part < parts; part++, held.at += HOD_FFT_VECTOR_BYTES) {
@@ -154,7 +155,7 @@ static void transform_groups(void *data, int64_t begin, int64_t end, int part)
 	const struct transform *t = launch->prepared;
 	const struct hod_fft *fft = t->fft;
 	const struct hod_view *out = launch->op->operands;
-	int outputs = fft->real && fft->inverse ? 1 : 2, inputs = launch->op->n_operands - outputs;
+	int outputs = hod_op_outputs(launch->op), inputs = launch->op->n_operands - outputs;
 	int64_t across = groups_across(t, out->dims), most = HOD_FFT_VECTOR_BYTES / t->size;
 	int64_t bytes = (fft->points + 1) * POINT_BYTES, index[3] = {};
 	char *input = hod_cpu_workspace(t->cpu, part);
