@@ -39,7 +39,7 @@ struct hod_crew *hod_crew_create(int threads)
 	return crew;
 }
 
-void hod_job_do_part(const struct hod_job *job, int part)
+void hod_crew_do_part(const struct hod_crew_job *job, int part)
 {
 	int64_t each = job->count / job->parts, extra = job->count % job->parts;
 	int64_t begin = part * each + hod_min(part, extra);
@@ -101,7 +101,7 @@ void hod_crew_serve(struct hod_crew *crew, int thread)
 			if (!seat_spin(crew, seat, IDLE))
 				seat_turn(seat, IDLE, ASLEEP);
 		} else if (seat_turn(seat, OFFERED, TAKEN)) {
-			hod_job_do_part(&seat->job, thread);
+			hod_crew_do_part(&seat->job, thread);
 			if (atomic_exchange(&seat->state, IDLE) == AWAITED)
 				wake(&seat->state);
 		}
@@ -109,7 +109,7 @@ void hod_crew_serve(struct hod_crew *crew, int thread)
 }
 
 /* Gives the seats below @end a state, and a job unless that is NULL. None of them is taken. */
-static void crew_tell(struct hod_crew *crew, int end, int state, const struct hod_job *job)
+static void crew_tell(struct hod_crew *crew, int end, int state, const struct hod_crew_job *job)
 {
 	bool asleep = false;
 
@@ -134,14 +134,14 @@ void hod_crew_dismiss(struct hod_crew *crew)
 	crew_tell(crew, crew->threads, DISMISSED, NULL);
 }
 
-void hod_crew_do(struct hod_crew *crew, const struct hod_job *job)
+void hod_crew_do(struct hod_crew *crew, const struct hod_crew_job *job)
 {
 	int seats = (int)hod_min(job->parts, crew->threads);
 
 	crew_tell(crew, seats, OFFERED, job);
 	for (int part = 0; part < job->parts; part++) {
 		if (!part || part >= seats || seat_turn(&crew->seats[part], OFFERED, IDLE))
-			hod_job_do_part(job, part);
+			hod_crew_do_part(job, part);
 	}
 	for (struct hod_seat *seat = crew->seats + 1; seat < crew->seats + seats; seat++) {
 		if (seat_spin(crew, seat, TAKEN) || !seat_turn(seat, TAKEN, AWAITED))

@@ -16,7 +16,7 @@
 #include "userspace/device/cpu/cpu.h"
 
 /* The arguments of hod_cpu_parallel(), with no more @parts than @count. */
-struct hod_job {
+struct hod_crew_job {
 	int parts;
 	int64_t count;
 	hod_cpu_work *work;
@@ -26,7 +26,7 @@ struct hod_job {
 /* Where a thread waits for its part. It has a cache line to itself. */
 struct hod_seat {
 	alignas(64) atomic_int state;
-	struct hod_job job;
+	struct hod_crew_job job;
 };
 
 /**
@@ -51,8 +51,8 @@ void hod_crew_open(struct hod_crew *crew);
 void hod_crew_serve(struct hod_crew *crew, int thread);
 void hod_crew_dismiss(struct hod_crew *crew);
 /* For the lead. Returns when all parts are done. */
-void hod_crew_do(struct hod_crew *crew, const struct hod_job *job);
-void hod_job_do_part(const struct hod_job *job, int part);
+void hod_crew_do(struct hod_crew *crew, const struct hod_crew_job *job);
+void hod_crew_do_part(const struct hod_crew_job *job, int part);
 
 /*
  * parallel.c. Calls @step, in which hod_cpu_parallel() uses @crew, or with NULL a region each time.

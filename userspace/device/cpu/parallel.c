@@ -10,7 +10,7 @@ static _Thread_local int64_t jobs_shared;
 
 void hod_cpu_parallel(int parts, int64_t count, hod_cpu_work *work, void *data)
 {
-	struct hod_job job = { (int)hod_min(parts, count), count, work, data };
+	struct hod_crew_job job = { (int)hod_min(parts, count), count, work, data };
 	struct hod_crew *crew;
 
 	if (job.parts <= 1) {
@@ -28,7 +28,7 @@ void hod_cpu_parallel(int parts, int64_t count, hod_cpu_work *work, void *data)
 	}
 #pragma omp parallel for num_threads(job.parts) schedule(static, 1)
 	for (int part = 0; part < job.parts; part++)
-		hod_job_do_part(&job, part);
+		hod_crew_do_part(&job, part);
 }
 
 static int lead_region(struct hod_crew *crew, int (*step)(void *data), void *data)
