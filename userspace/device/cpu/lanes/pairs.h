@@ -6,6 +6,7 @@
 #include "userspace/device/cpu/lanes/convert.h"
 #include "userspace/device/cpu/lanes/exponential.h"
 #include "userspace/device/cpu/lanes/float_folds.h"
+#include "userspace/device/cpu/lanes/recode.h"
 
 /* Arithmetic on bf16 values makes no NaN with low bits, so a NaN needs no care here. */
 INLINE uint32_t rounded_result(float x)
@@ -62,9 +63,31 @@ INLINE uint32_t rounded_result(float x)
 	enter_pair(table, table->apply[HOD_LANES_WIDEN][T], fold_down_##op##_HOD_F32,           \
 		   HOD_PAIR_LEFT, fold_down_##op##_##T);
 
+#define DEFINE_BYTE_DECODING(type, ...)                                                      \
+	CHUNK_LOOP(decode_byte_##type)                                                       \
+	{                                                                                    \
+		decode_##type##_chunk(out, widened_bytes(a, (ints[CHUNK_VECTORS]){}), b, c); \
+	}
+#define ENTER_BYTE_DECODING(type, ...)                                                         \
+	enter_pair(table, table->apply[HOD_LANES_WIDEN][HOD_U8], decode_##type, HOD_PAIR_LEFT, \
+		   decode_byte_##type);
+
 BF16_OPS(DEFINE_BF16_OP)
+#ifdef __AVX2__
+INLINE const ints *widened_bytes(const char *bytes, ints *wide)
+{
+	for_each_unrolled(i, CHUNK_VECTORS) {
+		const void *at = bytes + (ptrdiff_t)i * VECTOR_LANES;
+
+		wide[i] = (ints)NATIVE(cvtepu8_epi32)(VECTOR_LANES == 8 ? _mm_loadl_epi64(at) :
+									  _mm_loadu_si128(at));
+	}
+	return wide;
+}
+
+HOD_SMALL_FLOATS(DEFINE_BYTE_DECODING)
+#else
 /* Where there is AVX2, jit/ joins these operations and any more. */
-#ifndef __AVX2__
 PAIRS(DEFINE_PAIR)
 BF16_OPS(DEFINE_NARROWED_OP)
 DEFINE_NARROWED(narrowed_round, apply_LANES_ROUND_HOD_BF16)
@@ -84,6 +107,7 @@ static void enter_pairs(struct hod_lanes *table)
 #ifdef __AVX2__
 	WIDENING_FOLDS_OF(ENTER_WIDENING_FOLD, HOD_BF16)
 	WIDENING_FOLDS_OF(ENTER_WIDENING_FOLD, HOD_F16)
+	HOD_SMALL_FLOATS(ENTER_BYTE_DECODING)
 #else
 	PAIRS(ENTER_PAIR)
 	BF16_OPS(ENTER_NARROWED_OP)
