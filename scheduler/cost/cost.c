@@ -28,9 +28,9 @@
 #define CPU_SQRT_WEIGHT 4.0
 #define CPU_SHORT_STRIDE 4
 #define CPU_SHORT_ROW 16
-/* Beyond so much work at a point, most of it is in long loops that keep their values in registers. */
-#define CPU_LONG_WORK 16.0
-#define CPU_IN_REGISTERS 0.65
+/* A CPU keeps long runs of simple operations in registers, which saves this share of the later ones. */
+#define CPU_SHORT_RUN 10
+#define CPU_SAVED_IN_RUN 0.4
 /* What a step of a combiner costs when its operands are gathered from windows. */
 #define WINDOW_WEIGHT 5.0
 /* What starting on a row of a map costs, in elements. */
@@ -174,9 +174,12 @@ static double map_node_weight(const struct hod_expr *expr, const struct hod_node
 static double cpu_point_work(const struct hod_op *map, double work)
 {
 	bool in_bytes = true;
+	int simple = 0;
 
-	for (int i = 0; i < map->expr.count; i++)
+	for (int i = 0; i < map->expr.count; i++) {
 		in_bytes &= hod_type_size(map->expr.nodes[i].type) == 1;
+		simple += node_weight(&map->expr.nodes[i]) == 1;
+	}
 	/* A vector holds four times as many. */
 	if (in_bytes)
 		return work / 4;
@@ -184,7 +187,7 @@ static double cpu_point_work(const struct hod_op *map, double work)
 	if (map->reduced && map->n_operands == 2 && hod_type_size(map->operands[1].type) == 2 &&
 	    work <= 3)
 		return work / 2;
-	return fmin(work, CPU_LONG_WORK + (work - CPU_LONG_WORK) * CPU_IN_REGISTERS);
+	return work - CPU_SAVED_IN_RUN * fmax(fmin(simple, work) - CPU_SHORT_RUN, 0);
 }
 
 static double map_work(const struct hod_op *map, bool on_cpu)
