@@ -9,7 +9,7 @@ struct hod_beam *hod_beam_new(struct hod_arena *parent, const struct hod_problem
 	struct hod_beam *beam = hod_new(arena, struct hod_beam, 1);
 
 	*beam = (struct hod_beam){
-		.arena = arena, .problem = problem, .width = 1, .chained_bytes = INFINITY
+		.arena = arena, .problem = problem, .width = 1, .chained_bytes = INFINITY, .seed = 1
 	};
 	return beam;
 }
@@ -33,14 +33,23 @@ static double predicted_seconds(struct hod_draft *draft)
 	return seconds;
 }
 
-/* The cost model knows no caches, and would spill any amount that hides to save a little compute. */
+/*
+ * The cost model knows no caches, and would spill any amount that hides to save a little compute. On
+ * a CPU the copies also empty the kernels' caches, so far more of them meet the hurdle twice.
+ */
 static double handicap_of(struct hod_beam *beam, const struct hod_candidate *candidate)
 {
+	bool on_gpu = hod_target_runs_gpu_kernels(&beam->problem->request->costs.target);
 	double handicap = candidate->variant->handicap;
+	double many = hod_tuning.chain_saving * beam->chained_bytes;
 
-	if (candidate->variant->chained)
+	if (candidate->variant->chained) {
 		beam->chained_bytes = fmin(beam->chained_bytes, candidate->bytes);
-	else if (candidate->bytes > hod_tuning.chain_saving * beam->chained_bytes)
+		return handicap;
+	}
+	if (candidate->bytes > many)
+		handicap *= hod_tuning.chain_hurdle;
+	if (candidate->bytes > hod_tuning.chain_saving * many && !on_gpu)
 		handicap *= hod_tuning.chain_hurdle;
 	return handicap;
 }
@@ -70,7 +79,7 @@ static void judge(struct hod_beam *beam, struct hod_candidate *candidate,
 		candidate->score = predicted_seconds(candidate->draft) * handicap;
 }
 
-bool hod_candidate_never_stalls(const struct hod_candidate *candidate)
+static bool never_stalls(const struct hod_candidate *candidate)
 {
 	const struct hod_model *model = candidate->variant->model;
 
@@ -78,8 +87,27 @@ bool hod_candidate_never_stalls(const struct hod_candidate *candidate)
 	       model->exposure[model->liveness->positions.count] * hod_tuning.good_enough;
 }
 
-/* What further drafts may bring it to: a part of the way to its bound. */
-static double promise_of(const struct hod_candidate *candidate)
+/* No draft of @variant scores lower. Under a host limit its bound has only guessed the homes. */
+static double floor_of(const struct hod_beam *beam, const struct hod_variant *variant)
+{
+	if (beam->problem->limits.host != HOD_UNLIMITED)
+		return 0;
+	return variant->prices->bound_seconds * variant->handicap;
+}
+
+bool hod_beam_is_good_enough(const struct hod_beam *beam)
+{
+	return beam->best &&
+	       beam->best->score <= beam->problem->free_seconds * hod_tuning.good_enough;
+}
+
+bool hod_beam_is_done_with(const struct hod_beam *beam, const struct hod_candidate *member)
+{
+	return never_stalls(member) ||
+	       beam->best->score <= floor_of(beam, member->variant) * hod_tuning.good_enough;
+}
+
+double hod_candidate_promise(const struct hod_candidate *candidate)
 {
 	double bound = candidate->variant->prices->bound_seconds * candidate->variant->handicap;
 
@@ -92,19 +120,42 @@ static void note_best(struct hod_beam *beam, struct hod_candidate *member)
 		beam->best = member;
 }
 
+static void drop(struct hod_beam *beam, struct hod_candidate *member)
+{
+	struct hod_candidate *last = &beam->members[--beam->count];
+
+	hod_arena_destroy(member->variant->arena);
+	*member = *last;
+	beam->best = beam->best == last ? member : beam->best;
+}
+
 void hod_beam_set_width(struct hod_beam *beam, int width)
 {
 	beam->width = width;
 	while (beam->count > width) {
-		struct hod_candidate *last = &beam->members[--beam->count];
-		struct hod_candidate *worst = last == beam->best ? beam->members : last;
+		struct hod_candidate *worst = NULL;
 
-		for (struct hod_candidate *member = beam->members; member < last; member++)
-			if (member != beam->best && promise_of(member) > promise_of(worst))
+		for (struct hod_candidate *member = beam->members;
+		     member < beam->members + beam->count; member++)
+			if (member != beam->best &&
+			    (!worst ||
+			     hod_candidate_promise(member) >= hod_candidate_promise(worst)))
 				worst = member;
-		hod_arena_destroy(worst->variant->arena);
-		*worst = *last;
-		beam->best = beam->best == last ? worst : beam->best;
+		drop(beam, worst);
+	}
+}
+
+/* Variants that differ in nothing that matters, as most orders of a step do, need only one place. */
+static void drop_twin(struct hod_beam *beam, struct hod_candidate *newcomer)
+{
+	for (struct hod_candidate *member = beam->members; member < newcomer; member++) {
+		if (member->variant->model->uses.count == newcomer->variant->model->uses.count &&
+		    member->variant->handicap == newcomer->variant->handicap &&
+		    fmax(member->score, newcomer->score) <=
+			    fmin(member->score, newcomer->score) * hod_tuning.twin_spread) {
+			drop(beam, newcomer->score < member->score ? member : newcomer);
+			return;
+		}
 	}
 }
 
@@ -145,8 +196,9 @@ static double admit(struct hod_beam *beam, struct hod_variant *variant,
 	variant->prices = hod_prices_new(variant->model, &beam->problem->limits, NULL,
 					 hod_tuning.price_rounds);
 	beam->work += variant->model->uses.count + 4 * hod_tuning.draft_work;
-	*member = (struct hod_candidate){ *setting, .variant = variant };
-	judge(beam, member, &policy, reach);
+	*member = (struct hod_candidate){ *setting, .variant = variant, .score = INFINITY };
+	if (!beam->best || floor_of(beam, variant) < beam->best->score)
+		judge(beam, member, &policy, reach);
 	if (!(member->score < reach)) {
 		hod_arena_destroy(variant->arena);
 		return member->score;
@@ -154,9 +206,12 @@ static double admit(struct hod_beam *beam, struct hod_variant *variant,
 	beam->count++;
 	note_best(beam, member);
 	policy = hod_setting_policy(&opposite);
-	if (!beam->problem->request->quick && !hod_candidate_never_stalls(member))
-		hod_beam_redraft(beam, member, &opposite, &policy, HOD_STRICTLY);
+	if (!beam->problem->request->quick && !hod_beam_is_done_with(beam, member)) {
+		score = hod_beam_redraft(beam, member, &opposite, &policy, HOD_STRICTLY);
+		hod_vec_push(beam->arena, &beam->trials, { opposite, variant->signature, score });
+	}
 	score = member->score;
+	drop_twin(beam, member);
 	hod_beam_set_width(beam, beam->width);
 	return score;
 }
@@ -164,9 +219,14 @@ static double admit(struct hod_beam *beam, struct hod_variant *variant,
 static struct hod_variant *make_variant(struct hod_beam *beam, const struct hod_setting *setting)
 {
 	struct hod_rewrites rewrites = hod_setting_rewrites(setting, beam->problem);
+	int known = beam->chains.entries.count;
 	struct hod_variant *variant = hod_variant_new(beam->arena, beam->problem, &rewrites,
 						      &beam->chains);
 
+	/* The first chains are needed whatever the allowance. */
+	if (known && rewrites.chain && beam->chains.entries.count > known && !rewrites.shuffle)
+		beam->work += (int64_t)hod_tuning.chain_work *
+			      beam->problem->ordered->buffers.count;
 	beam->work += hod_tuning.draft_work + (variant ? variant->program->buffers.count / 2 : 0);
 	return variant;
 }

@@ -50,6 +50,7 @@ struct hod_trial {
  * @drafts: How many have been made.
  * @work: What they took; see struct hod_tuning.
  * @chained_bytes: The least that a draft with tile chains has moved.
+ * @seed: For random changes.
  */
 struct hod_beam {
 	struct hod_arena *arena;
@@ -63,10 +64,11 @@ struct hod_beam {
 	int drafts;
 	int64_t work;
 	double chained_bytes;
+	uint64_t seed;
 };
 
-/* Then no policy can do better. */
-bool hod_candidate_never_stalls(const struct hod_candidate *candidate);
+/* What further drafts may bring its score to: a part of the way to its bound. */
+double hod_candidate_promise(const struct hod_candidate *candidate);
 
 /* In a child of @arena, which is the beam's own. Its width is 1. */
 struct hod_beam *hod_beam_new(struct hod_arena *arena, const struct hod_problem *problem);
@@ -79,6 +81,10 @@ double hod_beam_try(struct hod_beam *beam, const struct hod_setting *setting);
 double hod_beam_redraft(struct hod_beam *beam, struct hod_candidate *member,
 			const struct hod_setting *setting, const struct hod_policy *policy,
 			double allowance);
+/* Whether the best is about as fast as the resident step. */
+bool hod_beam_is_good_enough(const struct hod_beam *beam);
+/* Whether no other policy can make @member much faster, or faster than the best. */
+bool hod_beam_is_done_with(const struct hod_beam *beam, const struct hod_candidate *member);
 /* Drops the least promising members, but never the best. */
 void hod_beam_set_width(struct hod_beam *beam, int width);
 

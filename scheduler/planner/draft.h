@@ -90,7 +90,7 @@ enum hod_pack_order {
  * @overtaking: A load may fill a pause of its link even if this part of it then delays the next
  *              transfer. Negative keeps loads in the order in which they are needed.
  * @order: In which stays get their addresses.
- * @shake: Unless 0, the seed of a factor on that order for each size.
+ * @shake: Unless 0, the seed of a factor on that order for each size or, if odd, each stay.
  * @compact: Prefetches use no addresses above the reserved ones.
  * @cautious: Stores get more than their modelled time wherever loads can spare it.
  * @bias: By segment, or NULL: a factor on its priority. 0 forbids it.

@@ -351,6 +351,7 @@ void hod_model_build(struct hod_model *model, int64_t budget)
 	list_barriers(model);
 	collect_uses(model, budget);
 	count_accesses(model);
+	model->meetings = hod_meetings_new(model);
 	for (int i = 0; i < program->buffers.count; i++)
 		group_uses(model, i);
 	hod_vec_for_each(parameter, &program->parameters)

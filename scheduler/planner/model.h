@@ -143,6 +143,7 @@ struct hod_segment {
  * @seconds: By position: compute before it, with each earlier loop counted in full.
  * @exposure: By position: all the compute that the positions before it ever do.
  * @frequency: By scope: how often it runs in a step.
+ * @meetings: What hod_uses_may_meet() has answered lately, as every draft asks the same.
  */
 struct hod_model {
 	struct hod_arena *arena;
@@ -163,6 +164,7 @@ struct hod_model {
 	double *seconds;
 	double *exposure;
 	double *frequency;
+	struct hod_meetings *meetings;
 };
 
 /* Fills in the fields after @placements. No operation's scratch takes it over @budget. */
@@ -183,8 +185,10 @@ double hod_model_store_seconds(const struct hod_model *model, enum hod_tier home
 bool hod_same_window(const struct hod_model *model, const struct hod_use *a,
 		     const struct hod_use *b);
 
+/* overlap.c */
+struct hod_meetings *hod_meetings_new(const struct hod_model *model);
 /*
- * overlap.c. Whether two uses of a buffer may share a byte, in one iteration of the @depth outermost
+ * Whether two uses of a buffer may share a byte, in one iteration of the @depth outermost
  * loops, which enclose both, and in any of the others.
  */
 bool hod_uses_may_meet(const struct hod_model *model, const struct hod_use *a,

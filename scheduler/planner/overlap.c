@@ -8,6 +8,19 @@
 /* Windows on one grid need two tries for each stride. Past this many, they are taken to meet. */
 #define MOST_TRIES 256
 #define MOST_STRIDES (4 * HOD_MAX_RANK)
+/* A use is mostly compared with a few neighbouring stores. A prime suits any spacing of those. */
+#define ANSWERS_PER_USE 17
+
+struct answer {
+	int other;
+	int16_t depth;
+	bool known, meet;
+};
+
+/* By use: a direct-mapped cache, or NULL until the first question. */
+struct hod_meetings {
+	struct answer **rows;
+};
 
 /* From @low to @high times @bytes. */
 struct stride {
@@ -111,10 +124,29 @@ static bool may_meet(struct equation *equation, const struct hod_model *model,
 	return is_solvable(equation, 0, equation->distance);
 }
 
+struct hod_meetings *hod_meetings_new(const struct hod_model *model)
+{
+	struct hod_meetings *meetings = hod_new(model->arena, struct hod_meetings, 1);
+
+	meetings->rows = hod_new(model->arena, struct answer *, model->uses.count);
+	return meetings;
+}
+
 bool hod_uses_may_meet(const struct hod_model *model, const struct hod_use *a,
 		       const struct hod_use *b, int depth)
 {
-	return may_meet(&(struct equation){ .tries = MOST_TRIES }, model, a, b, depth);
+	struct answer **row = &model->meetings->rows[b - model->uses.items], *answer;
+	int other = (int)(a - model->uses.items);
+
+	*row = *row ?: hod_new(model->arena, struct answer, ANSWERS_PER_USE);
+	answer = &(*row)[other % ANSWERS_PER_USE];
+	if (!answer->known || answer->other != other || answer->depth != depth) {
+		struct equation equation = { .tries = MOST_TRIES };
+
+		*answer = (struct answer){ other, (int16_t)depth, true,
+					   may_meet(&equation, model, a, b, depth) };
+	}
+	return answer->meet;
 }
 
 bool hod_use_may_recur(const struct hod_model *model, const struct hod_use *use,

@@ -8,6 +8,7 @@
  */
 #include <math.h>
 
+#include "compiler/base/bisect.h"
 #include "scheduler/pack/occupancy.h"
 #include "scheduler/planner/draft.h"
 #include "scheduler/planner/placement.h"
@@ -83,6 +84,45 @@ static void list_chunks(struct hod_draft *draft)
 				       HOD_NONE });
 }
 
+static int compare_ranked(const void *a, const void *b)
+{
+	const struct ranked *left = a, *right = b;
+
+	return hod_compare(right->key, left->key) ?: hod_compare(left->chunk, right->chunk);
+}
+
+/* Cuts the time that transfers want down to what the budget has room for, earliest stay first. */
+static void ration_padding(struct placer *placer)
+{
+	struct hod_draft *draft = placer->draft;
+	struct hod_pressure pressure = hod_pressure_new(placer->arena, NULL,
+							draft->model->liveness->positions.count);
+	struct ranked *order = hod_new(placer->arena, struct ranked, draft->chunks.count);
+
+	for (int i = 0; i < draft->chunks.count; i++) {
+		struct hod_live_range core = draft->chunks.items[i].core;
+
+		hod_pressure_add(&pressure, core.from, core.to, core.bytes);
+		order[i] = (struct ranked){ -core.from, i };
+	}
+	hod_sort(order, draft->chunks.count, sizeof(*order), compare_ranked);
+	for (int i = 0; i < draft->chunks.count; i++) {
+		const struct hod_reservation *chunk = &draft->chunks.items[order[i].chunk];
+		struct hod_live_range core = chunk->core, pad = padded_of(chunk);
+		int64_t limit = placer->room - core.bytes;
+		int full = hod_pressure_first_above(&pressure, core.to + 1, pad.to, limit);
+
+		if (!chunk->stay)
+			continue;
+		pad.to = full < 0 ? pad.to : full - 1;
+		pad.from = hod_bisect(from, pad.from, core.from,
+				      hod_pressure_within(&pressure, from, core.from - 1, limit));
+		hod_pressure_add(&pressure, pad.from, core.from - 1, core.bytes);
+		hod_pressure_add(&pressure, core.to + 1, pad.to, core.bytes);
+		chunk->stay->padded = pad;
+	}
+}
+
 static void pack(struct placer *placer)
 {
 	struct hod_draft *draft = placer->draft;
@@ -91,8 +131,7 @@ static void pack(struct placer *placer)
 					      draft->chunks.count);
 
 	for (int i = 0; i < draft->chunks.count; i++) {
-		struct hod_live_range extent = unlimited ? padded_of(&draft->chunks.items[i]) :
-							   draft->chunks.items[i].core;
+		struct hod_live_range extent = padded_of(&draft->chunks.items[i]);
 
 		items[i] = (struct hod_pack_item){ extent.from, extent.to + 1, extent.bytes, 0 };
 	}
@@ -122,21 +161,18 @@ static double key_of(const struct hod_draft *draft, const struct hod_reservation
 	return bytes * length;
 }
 
-/* Stays of one size are mostly the same value of different layers, and are best placed alike. */
+/*
+ * Stays of one size are mostly the same value of different layers, and are often best placed alike.
+ * Even seeds keep them so.
+ */
 static double shaken(const struct hod_draft *draft, const struct hod_reservation *chunk)
 {
-	uint64_t seed = (uint64_t)chunk->core.bytes * 64 + draft->policy.shake;
+	int shake = draft->policy.shake;
+	uint64_t seed = (uint64_t)(chunk->core.bytes + shake % 2 * chunk->core.from) * 64 + shake;
 
-	if (!draft->policy.shake || is_rigid(chunk))
+	if (!shake || is_rigid(chunk))
 		return key_of(draft, chunk);
 	return key_of(draft, chunk) * (1 << hod_random_below(&seed, 5));
-}
-
-static int compare_ranked(const void *a, const void *b)
-{
-	const struct ranked *left = a, *right = b;
-
-	return hod_compare(right->key, left->key) ?: hod_compare(left->chunk, right->chunk);
 }
 
 static struct hod_pack_block block_of(struct hod_live_range extent)
@@ -441,6 +477,8 @@ static bool place_chunks(struct placer *placer)
 	/* Stacks and moves may undo each other, though no case is known. */
 	int64_t patience = 16 * (int64_t)draft->model->uses.count + draft->chunks.count;
 
+	if (draft->limits.device != HOD_UNLIMITED)
+		ration_padding(placer);
 	if (draft->policy.order == HOD_BY_PACKER)
 		pack(placer);
 	else

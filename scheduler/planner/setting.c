@@ -14,9 +14,25 @@
  */
 #define LEVELS 19
 
-/* Levels of the threshold and the tile to start from, far apart; the likeliest come first. */
-static const int8_t tilings[][2] = { { 7, 11 }, { 0, 5 }, { 0, 0 },   { 0, 9 },	 { 2, 2 },
-				     { 5, 7 },	{ 4, 4 }, { 11, 15 }, { 0, 14 }, { 17, 18 } };
+enum omission {
+	NOTHING,
+	CHAINS,
+	ALL_BUT_TILES
+};
+
+/*
+ * Rewrites to start from, far apart: the levels of the threshold and the tile, and what is left out.
+ * Coarse tiles come first, as they are the quickest to plan.
+ */
+static const struct {
+	int8_t threshold, tile;
+	enum omission omits;
+} starts[] = {
+	{ 0, 0, NOTHING },   { 0, 0, CHAINS },	      { 0, 5, NOTHING },   { 7, 11, NOTHING },
+	{ 2, 2, NOTHING },   { 0, 0, ALL_BUT_TILES }, { 0, 9, NOTHING },   { 5, 7, NOTHING },
+	{ 4, 4, NOTHING },   { 1, 1, ALL_BUT_TILES }, { 11, 15, NOTHING }, { 0, 14, NOTHING },
+	{ 17, 18, NOTHING },
+};
 
 /* The search begins at @first. Neighbouring values give similar plans. */
 static const struct {
@@ -25,16 +41,16 @@ static const struct {
 	int count;
 } knobs[HOD_KNOB_COUNT] = {
 	[HOD_KNOB_PRELOAD] = { 0, VALUES(0, 1) },
-	[HOD_KNOB_CHAIN] = { 1, VALUES(HOD_NONE, 0, 1, 2, 4) },
-	[HOD_KNOB_THRESHOLD] = { 7, NULL, LEVELS },
-	[HOD_KNOB_TILE] = { 11, NULL, LEVELS },
+	[HOD_KNOB_CHAIN] = { 1, VALUES(HOD_NONE, 0, 1, 2, 4, 3, 5, 6) },
+	[HOD_KNOB_THRESHOLD] = { 0, NULL, LEVELS },
+	[HOD_KNOB_TILE] = { 0, NULL, LEVELS },
 	[HOD_KNOB_RECOMPUTE] = { 2, VALUES(0, 0.05, 0.25, 1, 2) },
 	[HOD_KNOB_EXTENT] = { 2, VALUES(0.3, 0.6, 1, 1.5, 4) },
-	[HOD_KNOB_DISTANCE] = { 1, VALUES(0, 1, 2) },
+	[HOD_KNOB_DISTANCE] = { 1, VALUES(HOD_NONE, 0, 1, 2) },
 	[HOD_KNOB_TIGHT] = { 0, VALUES(0, 1) },
 	[HOD_KNOB_SHUFFLE] = { 0, NULL, 33 },
 	[HOD_KNOB_MARGIN] = { 3, VALUES(0, 1e-6, 0.3, 1, 2, 4, 8) },
-	[HOD_KNOB_URGENCY] = { 2, VALUES(2, 8, 40, 300, INFINITY) },
+	[HOD_KNOB_URGENCY] = { 3, VALUES(2, 8, 20, 40, 100, 300, 1000, INFINITY) },
 	[HOD_KNOB_BLEND] = { 1, VALUES(0.02, 0.15, 0.5, 1) },
 	[HOD_KNOB_HEADROOM] = { 0, VALUES(0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.6) },
 	[HOD_KNOB_JITTER] = { 0, VALUES(0, 0.03, 0.3) },
@@ -54,10 +70,15 @@ static const int8_t policies[][HOD_KNOB_COUNT - HOD_REWRITE_KNOBS] = {
 	{ 0, 1, 3, 0, 0, 2, 0, 0, 2 }, /* Keep all that fits, at one price. */
 	{ 3, 1, 0, 2, 1, 4, 0, 1, 2 }, /* Follow the prices, and leave some room. */
 	{ 1, 0, 2, 0, 0, 2, 1, 2, 2 }, /* Overlap one kernel, and place the largest first. */
-	{ 0, 4, 3, 3, 2, 2, 3, 1, 3 }, /* Keep only what pays well, and spread the rest. */
-	{ 1, 4, 2, 1, 0, 2, 0, 0, 2 }, /* Overlap one kernel at any cost. */
+	{ 0, 7, 3, 3, 2, 2, 3, 1, 3 }, /* Keep only what pays well, and spread the rest. */
+	{ 1, 7, 2, 1, 0, 2, 0, 0, 2 }, /* Overlap one kernel at any cost. */
 	{ 4, 1, 3, 0, 0, 2, 0, 1, 2 }, /* Prefetch early, at one price. */
+	{ 4, 7, 1, 0, 0, 2, 0, 1, 2 }, /* Give every transfer its time, at any cost. */
 };
+
+/* The two that win most often. Every new variant gets the one that is unlike its own. */
+#define ROOMY_POLICY 1
+#define FRUGAL_POLICY 2
 
 static double value_of(const struct hod_setting *setting, enum hod_knob knob)
 {
@@ -117,12 +138,18 @@ struct hod_setting hod_safe_setting(void)
 	return setting;
 }
 
-bool hod_setting_take_tiling(struct hod_setting *setting, size_t index)
+bool hod_setting_take_rewrites(struct hod_setting *setting, size_t index)
 {
-	if (index >= HOD_ARRAY_SIZE(tilings))
+	if (index >= HOD_ARRAY_SIZE(starts))
 		return false;
-	setting->at[HOD_KNOB_THRESHOLD] = tilings[index][0];
-	setting->at[HOD_KNOB_TILE] = tilings[index][1];
+	setting->at[HOD_KNOB_THRESHOLD] = starts[index].threshold;
+	setting->at[HOD_KNOB_TILE] = starts[index].tile;
+	if (starts[index].omits != NOTHING)
+		setting->at[HOD_KNOB_CHAIN] = 0;
+	if (starts[index].omits == ALL_BUT_TILES) {
+		setting->at[HOD_KNOB_DISTANCE] = 0;
+		setting->at[HOD_KNOB_RECOMPUTE] = 0;
+	}
 	return true;
 }
 
@@ -137,8 +164,9 @@ bool hod_setting_take_policy(struct hod_setting *setting, size_t index)
 struct hod_setting hod_setting_opposite(const struct hod_setting *setting)
 {
 	struct hod_setting other = *setting;
+	bool frugal = value_of(setting, HOD_KNOB_MARGIN) < 0.1;
 
-	hod_setting_take_policy(&other, !setting->at[HOD_KNOB_MARGIN]);
+	hod_setting_take_policy(&other, frugal ? ROOMY_POLICY : FRUGAL_POLICY);
 	return other;
 }
 

@@ -41,11 +41,11 @@ struct hod_setting hod_first_setting(const struct hod_problem *problem);
 struct hod_setting hod_safe_setting(void);
 /* How many values @knob has; 1 where it cannot matter. */
 int hod_knob_range(const struct hod_problem *problem, enum hod_knob knob);
-/* Gives @setting one of a few tilings to start from. False if @index is past the last. */
-bool hod_setting_take_tiling(struct hod_setting *setting, size_t index);
+/* Gives @setting one of a few rewrites to start from. False if @index is past the last. */
+bool hod_setting_take_rewrites(struct hod_setting *setting, size_t index);
 /* The same for policies. */
 bool hod_setting_take_policy(struct hod_setting *setting, size_t index);
-/* @setting with a policy that sets room aside for transfers if its own does not, and the reverse. */
+/* @setting with a policy that sets room aside for transfers if its own hardly does, and the reverse. */
 struct hod_setting hod_setting_opposite(const struct hod_setting *setting);
 /* Whether @a has the rewrites of @b, but that it cuts at least the same kernels at least as small. */
 bool hod_setting_cuts_finer(const struct hod_setting *a, const struct hod_setting *b);

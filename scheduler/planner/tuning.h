@@ -12,17 +12,20 @@
  * @most_drafts: up to this many in all,
  * @most_work: and this much work.
  * @member_drafts: The beam has a member for each so many.
+ * @least_starts: Of the rewrites to start from, so many are tried before any knob is turned.
  * @quick_drafts: What --quick-plan makes.
  * @draft_work: The fixed cost of a draft.
  * @packer_drafts: A draft that uses the packer counts as this many.
- * @rechained_buffers: A program with up to this many is given chains for smaller budgets too.
+ * @rechained_buffers: Chains are made for smaller budgets too, for up to this many buffers in all,
+ * @chain_work: at this much work for each buffer.
  * @good_enough: The search ends at a step within this factor of the resident one.
  * @out_of_reach: A policy seldom makes up for rewrites that are this many times slower.
  * @optimism: It is expected to gain this part of the way to their bound.
+ * @twin_spread: Variants of one size whose steps are within this factor share a place in the beam.
  * @tile_hurdle: Tiles may change rounding, so those that the budget does not need must gain this
  *               factor. So must unrolling, which makes the plan larger.
  * @chain_saving: A plan that moves this many times the bytes of one with tile chains
- * @chain_hurdle: must be this many times faster.
+ * @chain_hurdle: must be this many times faster; on a CPU, twice over for the square of that.
  * @growth_hurdle: One large transfer overlaps worse than the windows that it replaces, and counts
  *                 this many times its time.
  * @caution_allowance: A plan that gives its stores more time wins if it is within this factor.
@@ -55,13 +58,16 @@ struct hod_tuning {
 	int most_drafts;
 	int64_t most_work;
 	int member_drafts;
+	int least_starts;
 	int quick_drafts;
 	int draft_work;
 	int packer_drafts;
 	int rechained_buffers;
+	int chain_work;
 	double good_enough;
 	double out_of_reach;
 	double optimism;
+	double twin_spread;
 	double tile_hurdle;
 	double chain_saving;
 	double chain_hurdle;

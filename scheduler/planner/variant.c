@@ -53,10 +53,9 @@ static bool rewrite(struct hod_variant *variant, const struct hod_problem *probl
 		variant->recomputed = hod_recompute(program, costs, &terms);
 	if (problem->unrolled && !hod_pass_unslice(program, rewrites->preload))
 		return false;
-	if (rewrites->distance && program->n_tokens &&
-	    !hod_pass_pipeline(program, rewrites->distance) && rewrites->distance > 1)
-		return false;
-	hod_pass_async(program, rewrites->distance);
+	if (rewrites->distance > 0 && program->n_tokens)
+		hod_pass_pipeline(program, rewrites->distance);
+	hod_pass_async(program, rewrites->distance != HOD_NONE);
 	/* The minimum counts on every reuse, so the setting that must always fit makes them all. */
 	hod_pass_reuse(program, costs->target.for_xla && problem->limits.device != HOD_UNLIMITED &&
 					!rewrites->tight);

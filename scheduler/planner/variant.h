@@ -32,7 +32,7 @@ struct hod_problem {
  * @chain: Unless 0, kernels may run in tile chains that are made for this many bytes.
  * @recompute: Seconds of compute that may be spent to save one of transfer,
  * @relief: on the first values that wait long, up to this many bytes.
- * @distance: Iterations by which collectives move; 0 to wait for each at once.
+ * @distance: Iterations by which collectives move; HOD_NONE to wait for each at once.
  * @threshold: A kernel that needs more than this many bytes is split,
  * @tile: into tiles of at most this many.
  * @tight: Buffers get no more than the target's alignment, as the minimum budget assumes.

@@ -47,6 +47,20 @@ static void scan_with_annotations(void **state)
 	expect_no_slowdown(CASE("mlp_scan_offload"), 150000, 800000);
 }
 
+/* At 64 KiB a kernel just fits untiled, and leaves no room for a collective in flight. */
+static void collectives_beside_a_kernel_that_just_fits(void **state)
+{
+	(void)state;
+	expect_no_slowdown(CASE("data_parallel_4ranks"), 57344, 64 * HOD_KIB);
+}
+
+/* Fine tiles make so large a program that a search which began with them could try nothing else. */
+static void a_large_model_near_its_minimum(void **state)
+{
+	(void)state;
+	expect_no_slowdown("tests/corpus/large/gpt2_124m_forward/module.hlo", 917504, HOD_MIB);
+}
+
 /* The scores of one layer just fit 6 GiB, so room for the packer's waste must come from elsewhere. */
 static void packing_does_not_crowd_out_a_working_set(void **state)
 {
@@ -62,7 +76,7 @@ static void packing_does_not_crowd_out_a_working_set(void **state)
 	plan_rig_close(&rig);
 }
 
-/* The rung below such a budget would need tiles, which may change rounding. */
+/* Tiles may change rounding, and with free links they gain nothing. */
 static void a_budget_that_just_holds_every_kernel_needs_no_tiles(void **state)
 {
 	struct plan_rig rig;
@@ -94,6 +108,8 @@ int main(void)
 		cmocka_unit_test(unrolled_forward_step),
 		cmocka_unit_test(loop_with_a_cache),
 		cmocka_unit_test(scan_with_annotations),
+		cmocka_unit_test(collectives_beside_a_kernel_that_just_fits),
+		cmocka_unit_test(a_large_model_near_its_minimum),
 		cmocka_unit_test(packing_does_not_crowd_out_a_working_set),
 		cmocka_unit_test(a_budget_that_just_holds_every_kernel_needs_no_tiles),
 	};
