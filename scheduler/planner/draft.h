@@ -89,6 +89,8 @@ enum hod_pack_order {
  *              times its duration for it.
  * @overtaking: A load may fill a pause of its link even if this part of it then delays the next
  *              transfer. Negative keeps loads in the order in which they are needed.
+ * @prefetch: Once the stays are chosen, a transfer gets this many times its duration instead of
+ *            @margin, if that is more and memory is left for it.
  * @order: In which stays get their addresses.
  * @shake: Unless 0, the seed of a factor on that order for each size or, if odd, each stay.
  * @compact: Prefetches use no addresses above the reserved ones.
@@ -104,6 +106,7 @@ struct hod_policy {
 	double jitter;
 	double pipelining;
 	double overtaking;
+	double prefetch;
 	enum hod_pack_order order;
 	int shake;
 	bool compact;
@@ -262,7 +265,9 @@ static inline struct hod_live_range hod_stay_core(const struct hod_draft *draft,
 /* pad.c */
 /* How many slots the policy wants for @stay's transfers to be for other iterations, or 0. */
 int hod_stay_wanted_slots(const struct hod_draft *draft, const struct hod_stay *stay);
-struct hod_live_range hod_stay_padded(const struct hod_draft *draft, const struct hod_stay *stay);
+/* With @margin times the duration of each transfer. */
+struct hod_live_range hod_stay_padded(const struct hod_draft *draft, const struct hod_stay *stay,
+				      double margin);
 /* Without a budget, lets each transfer overlap no further than to the next in its direction. */
 void hod_draft_trim_padding(struct hod_draft *draft);
 /* The first slot that the module's barriers let @stay's load start in, or 0. */

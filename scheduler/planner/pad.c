@@ -116,13 +116,13 @@ int hod_stay_wanted_slots(const struct hod_draft *draft, const struct hod_stay *
 	return one_slot || load + store <= rest ? 1 : slots_for_stream(draft, stay);
 }
 
-struct hod_live_range hod_stay_padded(const struct hod_draft *draft, const struct hod_stay *stay)
+struct hod_live_range hod_stay_padded(const struct hod_draft *draft, const struct hod_stay *stay,
+				      double margin)
 {
 	const struct hod_model *model = draft->model;
 	const struct hod_scope *scope = hod_stay_region(draft, stay);
 	struct hod_live_range padded = hod_stay_core(draft, stay);
 	int slots = hod_stay_wanted_slots(draft, stay);
-	double margin = draft->policy.margin;
 
 	if (slots)
 		return (struct hod_live_range){ scope->enter, scope->leave, padded.bytes * slots };

@@ -91,6 +91,16 @@ static int compare_ranked(const void *a, const void *b)
 	return hod_compare(right->key, left->key) ?: hod_compare(left->chunk, right->chunk);
 }
 
+static struct hod_live_range wanted_by(const struct hod_draft *draft,
+				       const struct hod_reservation *chunk)
+{
+	const struct hod_policy *policy = &draft->policy;
+
+	if (policy->prefetch > policy->margin && !hod_stay_wanted_slots(draft, chunk->stay))
+		return hod_stay_padded(draft, chunk->stay, policy->prefetch);
+	return padded_of(chunk);
+}
+
 /* Cuts the time that transfers want down to what the budget has room for, earliest stay first. */
 static void ration_padding(struct placer *placer)
 {
@@ -108,12 +118,14 @@ static void ration_padding(struct placer *placer)
 	hod_sort(order, draft->chunks.count, sizeof(*order), compare_ranked);
 	for (int i = 0; i < draft->chunks.count; i++) {
 		const struct hod_reservation *chunk = &draft->chunks.items[order[i].chunk];
-		struct hod_live_range core = chunk->core, pad = padded_of(chunk);
+		struct hod_live_range core = chunk->core, pad;
 		int64_t limit = placer->room - core.bytes;
-		int full = hod_pressure_first_above(&pressure, core.to + 1, pad.to, limit);
+		int full;
 
-		if (!chunk->stay)
+		if (!chunk->stay || !(chunk->stay->loads || chunk->stay->stores))
 			continue;
+		pad = wanted_by(draft, chunk);
+		full = hod_pressure_first_above(&pressure, core.to + 1, pad.to, limit);
 		pad.to = full < 0 ? pad.to : full - 1;
 		pad.from = hod_bisect(from, pad.from, core.from,
 				      hod_pressure_within(&pressure, from, core.from - 1, limit));

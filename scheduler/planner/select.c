@@ -237,7 +237,8 @@ static void drain(struct selector *selector)
 		selector->draft->regrets[entry.segment] = (float)joint.saving;
 		if (!fits(selector, &joint, false))
 			continue;
-		joint.padded = hod_stay_padded(selector->draft, &joint);
+		joint.padded = hod_stay_padded(selector->draft, &joint,
+					       selector->draft->policy.margin);
 		if (priority < selector->draft->policy.urgency && !fits(selector, &joint, true))
 			continue;
 		selector->draft->regrets[entry.segment] = 0;
@@ -273,7 +274,7 @@ static void begin_alone(struct selector *selector)
 		draft->joined[i] = i;
 		*stay = hod_stay_alone(draft, i);
 		stay->cost = cost_of(draft, stay);
-		stay->padded = hod_stay_padded(draft, stay);
+		stay->padded = hod_stay_padded(draft, stay, draft->policy.margin);
 		cores[stay->from] += hod_stay_core(draft, stay).bytes;
 		cores[stay->to + 1] -= hod_stay_core(draft, stay).bytes;
 		padded[stay->padded.from] += stay->padded.bytes;
@@ -292,7 +293,8 @@ static void keep_forced(struct selector *selector)
 			continue;
 		joint = hod_stay_keeping(selector->draft, segment);
 		joint.cost = cost_of(selector->draft, &joint);
-		joint.padded = hod_stay_padded(selector->draft, &joint);
+		joint.padded = hod_stay_padded(selector->draft, &joint,
+					       selector->draft->policy.margin);
 		join(selector, &joint, true);
 	}
 }

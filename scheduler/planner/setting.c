@@ -59,6 +59,7 @@ static const struct {
 	[HOD_KNOB_ORDER] = { 1, VALUES(HOD_LONGEST_FIRST, HOD_LARGEST_AREA_FIRST, HOD_LARGEST_FIRST,
 				       HOD_BY_PACKER) },
 	[HOD_KNOB_OVERTAKING] = { 2, VALUES(-1, 0, 0.5, 1) },
+	[HOD_KNOB_PREFETCH] = { 0, VALUES(0, 2) },
 	[HOD_KNOB_SHAKE] = { 0, NULL, 64 },
 };
 
@@ -67,9 +68,10 @@ static const struct {
  * turning one knob at a time does not lead from one to another.
  */
 static const int8_t policies[][HOD_KNOB_COUNT - HOD_REWRITE_KNOBS] = {
-	{ 0, 1, 3, 0, 0, 2, 0, 0, 2 }, /* Keep all that fits, at one price. */
+	{ 0, 1, 3, 0, 1, 2, 0, 0, 2,
+	  1 }, /* Keep all that fits, at one price, and spread the rest. */
 	{ 3, 1, 0, 2, 1, 4, 0, 1, 2 }, /* Follow the prices, and leave some room. */
-	{ 1, 0, 2, 0, 0, 2, 1, 2, 2 }, /* Overlap one kernel, and place the largest first. */
+	{ 1, 0, 2, 0, 0, 2, 1, 2, 2, 1 }, /* Overlap one kernel, and place the largest first. */
 	{ 0, 7, 3, 3, 2, 2, 3, 1, 3 }, /* Keep only what pays well, and spread the rest. */
 	{ 1, 7, 2, 1, 0, 2, 0, 0, 2 }, /* Overlap one kernel at any cost. */
 	{ 4, 1, 3, 0, 0, 2, 0, 1, 2 }, /* Prefetch early, at one price. */
@@ -229,6 +231,7 @@ struct hod_policy hod_setting_policy(const struct hod_setting *setting)
 		.jitter = value_of(setting, HOD_KNOB_JITTER),
 		.pipelining = value_of(setting, HOD_KNOB_PIPELINING),
 		.overtaking = value_of(setting, HOD_KNOB_OVERTAKING),
+		.prefetch = value_of(setting, HOD_KNOB_PREFETCH),
 		.shake = (uint8_t)setting->at[HOD_KNOB_SHAKE],
 		.order = (enum hod_pack_order)value_of(setting, HOD_KNOB_ORDER),
 	};

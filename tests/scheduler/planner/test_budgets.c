@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* More memory makes no plan over 2% slower. tools/bench/budgets.py sweeps any module. */
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "tests/support/plan_rig.h"
 #include "userspace/target/target.h"
@@ -61,6 +63,38 @@ static void a_large_model_near_its_minimum(void **state)
 	expect_no_slowdown("tests/corpus/large/gpt2_124m_forward/module.hlo", 917504, HOD_MIB);
 }
 
+/* The few weights that do not fit must be spread out, and activations must keep out of their slot. */
+static void a_model_that_nearly_fits_hides_its_compute(void **state)
+{
+	enum {
+		LAYERS = 400
+	};
+	struct plan_rig rig;
+	size_t size;
+	char *text;
+	FILE *file = open_memstream(&text, &size);
+
+	(void)state;
+	fprintf(file, "HloModule m\nENTRY e {\n  x0 = bf16[16,8192] parameter(%d)\n", LAYERS);
+	for (int i = 0; i < LAYERS; i++) {
+		fprintf(file, "  w%d = bf16[8192,8192] parameter(%d)\n", i, i);
+		fprintf(file, "  d%d = bf16[16,8192] dot(x%d, w%d), ", i, i, i);
+		fputs("lhs_contracting_dims={1}, rhs_contracting_dims={0}\n", file);
+		fprintf(file, "  x%d = bf16[16,8192] tanh(d%d)\n", i + 1, i);
+	}
+	fputs("}\n", file);
+	fclose(file);
+	plan_rig_open(&rig, text);
+	assert_true(hod_target_preset("h100", 1, &rig.request.costs.target));
+	for (int gib = 44; gib <= 45; gib++) {
+		const struct hod_schedule *plan = plan_rig_plan(&rig, gib * HOD_GIB);
+
+		assert_true(plan->prediction.seconds < 1.1 * plan->bound_seconds);
+	}
+	plan_rig_close(&rig);
+	free(text);
+}
+
 /* The scores of one layer just fit 6 GiB, so room for the packer's waste must come from elsewhere. */
 static void packing_does_not_crowd_out_a_working_set(void **state)
 {
@@ -110,6 +144,7 @@ int main(void)
 		cmocka_unit_test(scan_with_annotations),
 		cmocka_unit_test(collectives_beside_a_kernel_that_just_fits),
 		cmocka_unit_test(a_large_model_near_its_minimum),
+		cmocka_unit_test(a_model_that_nearly_fits_hides_its_compute),
 		cmocka_unit_test(packing_does_not_crowd_out_a_working_set),
 		cmocka_unit_test(a_budget_that_just_holds_every_kernel_needs_no_tiles),
 	};
