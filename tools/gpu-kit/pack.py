@@ -15,6 +15,7 @@ from safetensors.numpy import load_file, save_file
 
 HERE = Path(__file__).resolve().parent
 CORPUS = HERE.parents[1] / "tests/corpus"
+PACKAGE = HERE.parents[1] / "userspace/python/hod"
 # The C library must match its loader, and any host that runs PyTorch has the C++ runtime.
 HOSTS_OWN = re.compile(r"(ld-|lib(c|m|mvec|dl|rt|pthread|stdc\+\+|gcc_s)\.so)")
 
@@ -56,6 +57,7 @@ def main() -> None:
     (kit / "models").mkdir()
     for name in "models.py", "placement.py":
         shutil.copy(CORPUS / "generate" / name, kit / "models")
+    shutil.copytree(PACKAGE, kit / "hod", ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
     copy_libraries(kit)
     copy_corpus(kit / "corpus")
     env = os.environ | {"PYTHONPATH": "models", "JAX_PLATFORMS": "cpu"}

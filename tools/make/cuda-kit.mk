@@ -14,12 +14,16 @@ gpu-kit: gpu-kit-folder
 	[ $$size -le $(KIT_LIMIT) ] || { echo "That is over the limit of $(KIT_LIMIT)." >&2; exit 1; }
 
 gpu-kit-folder: $(BUILD)/hod $(BUILD)/hod-random $(BUILD)/libsupport.a $(BUILD)/libhod.a
-	rm -rf $(KIT) && mkdir -p $(KIT)/bin
+	rm -rf $(KIT) && mkdir -p $(KIT)/bin $(KIT)/hod
 	$(KIT_LINK) -o $(KIT)/bin/hod $(call objects,$(CLI_SOURCES)) $(BUILD)/libhod.a $(HOD_LIBS)
 	$(KIT_LINK) -o $(KIT)/bin/hod-random $(call objects,$(RANDOM_SOURCES)) $(filter %.a,$^) $(HOD_LIBS)
+	$(KIT_LINK) -shared -o $(KIT)/hod/libhod.so.1 -Wl,--whole-archive $(BUILD)/libhod.a \
+		-Wl,--no-whole-archive $(HOD_LIBS)
 	venv=$$(tools/setup/install test) && $$venv/python tools/gpu-kit/pack.py $(KIT)
 
-# PyTorch is too large to install for this, so Accelerate's row is left out.
+# PyTorch has an environment of its own.
 test-gpu-kit: gpu-kit-folder
 	venv=$$(tools/setup/install test) && PYTHON=$$venv/python tools/simulate-cuda $(KIT)/run --tiny \
-		--out $(BUILD)/gpu-kit-results checks kernels decode prefill lora
+		--out $(BUILD)/gpu-kit-results checks jax kernels decode prefill lora
+	venv=$$(tools/setup/install torch) && PYTHON=$$venv/python tools/simulate-cuda $(KIT)/run --tiny \
+		--out $(BUILD)/gpu-kit-results torch

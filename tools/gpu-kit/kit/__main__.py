@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Checks hod on this host's first GPU, and times it against its targets.
 
-Needs NumPy, and for the peers JAX, PyTorch, transformers and Accelerate. The exit status is 1 if a
+Needs NumPy, and for most parts JAX, PyTorch, transformers and Accelerate. The exit status is 1 if a
 check fails or a row cannot be measured; a missed target alone is no failure.
 """
 
@@ -19,7 +19,7 @@ from .host import HOD, KIT, Failure, Host
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="run", description=__doc__)
-    parts = ["checks", *speed.PARTS]
+    parts = [*checks.PARTS, *speed.PARTS]
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(parts)}")
     parser.add_argument("--tiny", action="store_true", help="toy sizes, to try the kit itself")
     parser.add_argument("--seconds", type=float, default=460, help="the deadline (default 460)")
@@ -52,7 +52,7 @@ def print_table(rows: list[speed.Row]) -> None:
 def main() -> int:
     options, start = parse_arguments(), time.monotonic()
     programs = KIT / "programs" / ("tiny" if options.tiny else "full")
-    needed = data.bytes_needed(programs) if options.parts != ["checks"] else 0
+    needed = data.bytes_needed(programs) if speed.PARTS.keys() & options.parts else 0
     options.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=scratch_parent(options.scratch, needed)) as scratch:
         host = Host(start + options.seconds, Path(scratch), options.out / "log.txt")
@@ -60,7 +60,7 @@ def main() -> int:
             print(host.run(HOD, "info", "--device=cuda", limit=60))
         except Failure as failure:
             sys.exit(f"{failure}\nSee {host.log} for the whole message.")
-        verdicts = checks.run(host, options.tiny) if "checks" in options.parts else {}
+        verdicts = checks.run(host, options.parts, options.tiny)
         bench = speed.Bench(host, programs)
         rows = [row for part in speed.PARTS if part in options.parts for row in bench.rows(part)]
 

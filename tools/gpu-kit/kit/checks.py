@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""hod's own check, the corpus against the CPU, and random programs against the reference."""
+"""hod's own check, the corpus, random programs, and the front ends beside their frameworks."""
 
 import os
 import shutil
@@ -39,19 +39,37 @@ def check_card(host: Host, _tiny: bool) -> str:
     return "passed"
 
 
-def run(host: Host, tiny: bool) -> dict[str, bool]:
-    """Prints a line for each check, and returns which passed."""
-    checks: dict[str, Callable[[Host, bool], str]] = {
+def check_jax(host: Host, _tiny: bool) -> str:
+    env = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    return host.run(sys.executable, "-m", "kit.jax_checks", limit=120, env=env).strip()
+
+
+def check_torch(host: Host, _tiny: bool) -> str:
+    return host.run(sys.executable, "-m", "kit.torch_checks", host.scratch, limit=120).strip()
+
+
+PARTS: dict[str, dict[str, Callable[[Host, bool], str]]] = {
+    "checks": {
         "hod info --check": check_card,
         "corpus": check_corpus,
         "random programs": check_random,
-    }
-    passed = {}
-    for name, check in checks.items():
+    },
+    "jax": {"hod from JAX": check_jax},
+    "torch": {"hod from PyTorch": check_torch},
+}
+
+
+def run(host: Host, parts: list[str], tiny: bool) -> dict[str, bool]:
+    """Runs them side by side, as none is timed. Prints a line for each, and returns which passed."""
+
+    def passes(name: str) -> bool:
         try:
-            print(f"ok   {name}: {check(host, tiny)}")
-            passed[name] = True
+            print(f"ok   {name}: {checks[name](host, tiny)}")
         except Failure as failure:
             print(f"FAIL {name}: {failure}")
-            passed[name] = False
-    return passed
+            return False
+        return True
+
+    checks = {name: check for part in parts for name, check in PARTS.get(part, {}).items()}
+    with ThreadPoolExecutor(max(JOBS // 2, 1)) as pool:
+        return dict(zip(checks, pool.map(passes, checks), strict=True))

@@ -4,6 +4,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -15,6 +16,7 @@ from typing import Any
 
 KIT = Path(__file__).resolve().parents[1]
 HOD = KIT / "bin/hod"
+FINDING = re.compile(r"(^|: )error:|FAIL")
 
 
 class Failure(Exception):
@@ -58,7 +60,7 @@ class Host:
             raise Failure(f"stopped after {limit:.0f} s")
         if child.returncode:
             lines = (output + errors).splitlines() or [f"status {child.returncode}"]
-            raise Failure(next((x for x in lines if "error:" in x or "FAIL" in x), lines[-1]))
+            raise Failure(next(filter(FINDING.search, lines), lines[-1]))
         return output
 
     def json(self, *words: object, limit: float, env: dict[str, str] | None = None) -> Any:
