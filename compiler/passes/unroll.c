@@ -59,6 +59,7 @@ static void fix_counter(void *data, struct hod_op *op, struct hod_view *view)
 	const struct hod_term *old = view->terms, *end = old + view->n_terms;
 	struct hod_term *terms =
 		old ? hod_new(pass->program->arena, struct hod_term, view->n_terms) : NULL;
+	struct hod_reach reach;
 	int64_t pace = 0;
 
 	(void)op;
@@ -73,8 +74,12 @@ static void fix_counter(void *data, struct hod_op *op, struct hod_view *view)
 		terms[view->n_terms++].depth -= old->operand == HOD_NONE;
 	}
 	view->offset += pace * pass->iteration;
+	reach = hod_view_reach(view, 0);
+	/* Iterations that interleave, as over a matrix's columns, make no stack of it. */
+	if (reach.high - reach.low >= hod_abs(pace))
+		return;
 	pace = hod_abs(pace) * hod_type_size(view->type);
-	if (pace && (!pass->paces[view->buffer] || pace < pass->paces[view->buffer]))
+	if (!pass->paces[view->buffer] || pace < pass->paces[view->buffer])
 		pass->paces[view->buffer] = pace;
 }
 

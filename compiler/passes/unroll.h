@@ -10,8 +10,8 @@
 
 /*
  * Unrolls counted loops that take slices and have no collective, outermost first, while the program
- * has no more than @most operations. Returns by buffer, in @arena, the bytes that its views moved by
- * in one iteration, or 0; or NULL, with nothing changed, if there was no such loop.
+ * has no more than @most operations. Returns by buffer, in @arena, the bytes of the slice that one
+ * iteration took, or 0; or NULL, with nothing changed, if there was no such loop.
  */
 int64_t *hod_pass_unroll(struct hod_arena *arena, struct hod_program *program, int most);
 

@@ -52,11 +52,29 @@ static void a_slice_that_a_loop_fills_keeps_its_start(void **state)
 	assert_int_equal(count_starts(*state, 4), 2 * SLICES);
 }
 
+/* What unrolling finds of a loop that fills @bytes, further on by PACE each time. */
+static int64_t pace_of_filling(struct sketch *s, int64_t bytes)
+{
+	int buffer = sketch_device(s, (SLICES - 1) * PACE + bytes);
+
+	sketch_loop(s, SLICES);
+	sketch_fill(s, sketch_moving(s, sketch_range(buffer, 0, bytes), 0, SLICES, PACE));
+	sketch_end(s);
+	return hod_pass_unroll(s->arena, &s->program, 100)[buffer];
+}
+
+static void only_iterations_that_keep_apart_make_a_stack(void **state)
+{
+	assert_int_equal(pace_of_filling(*state, PACE), PACE);
+	assert_int_equal(pace_of_filling(*state, PACE + 1), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SKETCH_TEST(a_slice_that_is_written_whole_needs_no_start),
 		SKETCH_TEST(a_slice_that_a_loop_fills_keeps_its_start),
+		SKETCH_TEST(only_iterations_that_keep_apart_make_a_stack),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
