@@ -17,6 +17,8 @@
 
 /* Leaves room in a path for the names of the files. */
 #define FOLDER_SIZE (PATH_MAX - 64)
+/* Rates are fitted to the kernels and to their prices. Count this up when either changes much. */
+#define EDITION HOD_VERSION "-2"
 
 /* Hashes the lines of /proc/cpuinfo that identify the first CPU, on x86 and on Arm. */
 static uint64_t hash_cpu(uint64_t hash)
@@ -38,7 +40,7 @@ static uint64_t hash_cpu(uint64_t hash)
 static void name_cache_file(char path[PATH_MAX], const char *folder, int threads)
 {
 	const char *isa = hod_cpu_isa();
-	uint64_t hash = XXH64(HOD_VERSION, strlen(HOD_VERSION), XXH64(isa, strlen(isa), 0));
+	uint64_t hash = XXH64(EDITION, strlen(EDITION), XXH64(isa, strlen(isa), 0));
 
 	snprintf(path, PATH_MAX, "%s/target-%016llx-%d.json", folder,
 		 (unsigned long long)hash_cpu(hash), threads);
@@ -136,7 +138,7 @@ static void name_gpu_file(char path[PATH_MAX], const char *folder, const struct 
 {
 	const int64_t numbers[] = { gpu->ordinal, gpu->arch, gpu->multiprocessors,
 				    gpu->memory_bytes };
-	uint64_t hash = XXH64(HOD_VERSION, strlen(HOD_VERSION), XXH64(numbers, sizeof(numbers), 0));
+	uint64_t hash = XXH64(EDITION, strlen(EDITION), XXH64(numbers, sizeof(numbers), 0));
 
 	snprintf(path, PATH_MAX, "%s/gpu-%016llx.json", folder,
 		 (unsigned long long)hash_cpu(XXH64(gpu->name, strlen(gpu->name), hash)));
