@@ -226,6 +226,15 @@ static int verify_in_place(struct hod_verifier *v, const struct hod_view *read)
 	return 0;
 }
 
+/* The planner gives a kernel one window of each buffer that it writes. */
+static int verify_written_once(struct hod_verifier *v, const struct hod_view *written)
+{
+	for (const struct hod_view *view = v->op->operands; view < written; view++)
+		if (view->buffer == written->buffer)
+			return hod_invalid(v, "writes buffer %d twice", view->buffer);
+	return 0;
+}
+
 int hod_verify_operands(struct hod_verifier *v)
 {
 	const struct hod_op *op = v->op;
@@ -242,6 +251,8 @@ int hod_verify_operands(struct hod_verifier *v)
 	ret = count_roles(v);
 	for (int i = 0; i < op->n_operands && !ret; i++)
 		ret = verify_operand(v, i);
+	for (int i = 1; i < v->n_writes && hod_op_is_kernel(op) && !ret; i++)
+		ret = verify_written_once(v, &op->operands[i]);
 	for (int i = v->n_writes; i < op->n_operands && !ret; i++)
 		ret = verify_in_place(v, &op->operands[i]);
 	if (!ret && hod_op_is_kernel(op) && op->scratch != HOD_NONE) {

@@ -230,6 +230,7 @@ static void sorts_keep_their_shapes(void **state)
 	BREAK(topk->operands[2].dims[1], 2, "wrong dimensions");
 	BREAK(topk->operands[2].dims[0], 1, "wrong dimensions");
 	BREAK(topk->operands[1].type, HOD_S64, "wrong types");
+	BREAK(topk->operands[1].buffer, topk->operands[0].buffer, "writes buffer 0 twice");
 }
 
 static void starts_have_matching_ends(void **state)
