@@ -57,7 +57,9 @@ def main() -> None:
     (kit / "models").mkdir()
     for name in "models.py", "placement.py":
         shutil.copy(CORPUS / "generate" / name, kit / "models")
-    shutil.copytree(PACKAGE, kit / "hod", ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+    shutil.copytree(
+        PACKAGE, kit / "hod", ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True
+    )
     copy_libraries(kit)
     copy_corpus(kit / "corpus")
     env = os.environ | {"PYTHONPATH": "models", "JAX_PLATFORMS": "cpu"}

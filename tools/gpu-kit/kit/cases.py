@@ -13,7 +13,7 @@ def run(*cases: Callable[[], None]) -> None:
         start = time.monotonic()
         try:
             case()
-        except Exception:  # noqa: BLE001 (whatever it is, it is the finding)
+        except Exception:
             traceback.print_exc()
             failed.append(case.__name__)
         print(f"{case.__name__} took {time.monotonic() - start:.1f} s", file=sys.stderr)

@@ -60,7 +60,7 @@ PARTS: dict[str, dict[str, Callable[[Host, bool], str]]] = {
 
 
 def run(host: Host, parts: list[str], tiny: bool) -> dict[str, bool]:
-    """Runs them side by side, as none is timed. Prints a line for each, and returns which passed."""
+    """Runs them side by side, as none is timed. Prints a line for each, and says which passed."""
 
     def passes(name: str) -> bool:
         try:

@@ -4,7 +4,7 @@
 import copy
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import transformers
@@ -74,7 +74,7 @@ def training_in_a_quarter() -> None:
     assert_close(mine.state_dict()["state"], theirs.state_dict()["state"], **CLOSE)
 
 
-def assert_generates(config: Any, quantize: str | None = None) -> None:
+def assert_generates(config: Any, quantize: Literal["int8"] | None = None) -> None:
     loader: Any = transformers.AutoModelForCausalLM
     folder = Path(sys.argv[1], f"{config.model_type}-{quantize}")
     torch.manual_seed(0)
@@ -96,8 +96,8 @@ def llama() -> None:
 
 
 def quantised_mixture() -> None:
-    experts = {"num_local_experts": 8, "num_experts_per_tok": 2}
-    assert_generates(transformers.MixtralConfig(**SIZES, **experts), "int8")
+    config = transformers.MixtralConfig(**SIZES, num_local_experts=8, num_experts_per_tok=2)
+    assert_generates(config, "int8")
 
 
 if __name__ == "__main__":
