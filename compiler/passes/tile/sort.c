@@ -64,7 +64,7 @@ bool hod_sort_in_blocks(struct hod_program *program, const struct hod_op *op, in
 {
 	struct sorter s = { .program = program, .op = op, .phases = blocks };
 	const struct hod_view *outs = op->operands;
-	struct hod_view *spares;
+	struct hod_view *odd, *even;
 	struct hod_op *loop;
 
 	if (op->kind != HOD_OP_SORT || outs->rank == HOD_MAX_RANK ||
@@ -73,19 +73,25 @@ bool hod_sort_in_blocks(struct hod_program *program, const struct hod_op *op, in
 	s.count = hod_op_outputs(op);
 	s.length = outs->dims[outs->rank - 1];
 	s.block = hod_div_up(s.length, blocks);
-	spares = hod_new(program->arena, struct hod_view, s.count);
-	for (int i = 0; i < s.count; i++)
-		spares[i] = hod_new_temporary(program, &outs[i], outs[i].type);
-	add_phase(&s, (struct phase){ spares, outs + s.count, sequence }, 0);
-	add_phase(&s, (struct phase){ outs, spares, sequence }, s.block);
+	odd = hod_new(program->arena, struct hod_view, s.count);
+	even = hod_new(program->arena, struct hod_view, s.count);
+	for (int i = 0; i < s.count; i++) {
+		odd[i] = hod_new_temporary(program, &outs[i], outs[i].type);
+		/* A piece of a buffer cannot start afresh, so it is written only once. */
+		even[i] = hod_view_is_whole(program, &outs[i]) ?
+				  outs[i] :
+				  hod_new_temporary(program, &outs[i], outs[i].type);
+	}
+	add_phase(&s, (struct phase){ odd, outs + s.count, sequence }, 0);
 
 	loop = hod_op_new(program->arena, HOD_OP_LOOP, hod_helper_origin(program, op, "phases"),
 			  NULL, 0);
 	loop->trip_count = blocks / 2 - 1;
 	loop->n_bodies = 1;
 	loop->bodies = hod_new(program->arena, struct hod_sequence, 1);
-	add_phase(&s, (struct phase){ spares, outs, loop->bodies }, 0);
-	add_phase(&s, (struct phase){ outs, spares, loop->bodies }, s.block);
+	add_phase(&s, (struct phase){ even, odd, loop->bodies }, s.block);
+	add_phase(&s, (struct phase){ odd, even, loop->bodies }, 0);
 	hod_vec_push(program->arena, sequence, loop);
+	add_phase(&s, (struct phase){ outs, odd, sequence }, s.block);
 	return true;
 }
