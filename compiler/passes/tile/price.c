@@ -23,6 +23,7 @@
  * @local: For each unit of a tile: what its locals take together, at most.
  * @moving: Likewise, for the other operands that move with it.
  * @fixed: The operands that all tiles share.
+ * @reread: What each tile pays for those if they do not fit, in bytes.
  * @saved: The seconds of transfers that the chain makes needless.
  * @cached: Reads and writes of its locals.
  * @compute: The seconds of its kernels, uncut.
@@ -32,6 +33,7 @@ struct demand {
 	double local;
 	double moving;
 	double fixed;
+	double reread;
 	double saved;
 	double cached;
 	double compute;
@@ -82,6 +84,15 @@ static double peak_of_locals(const struct hod_chainer *c, const struct hod_tile_
 	return peak;
 }
 
+/*
+ * A shared operand that crowds out the tile is loaded by each kernel that reads it. It weighs as much
+ * as an oversize value, or a chain would save one of those at several times its traffic.
+ */
+static double reread_bytes(const struct hod_chainer *c, double fixed, double touched)
+{
+	return fixed > TILE_PART * (double)c->terms->budget ? HOD_OVERSIZE_WORTH * touched : fixed;
+}
+
 static struct demand demand_of(struct hod_chainer *c, const struct hod_tile_chain *chain)
 {
 	double moving[HOD_MAX_SHARED] = { 0 }, fixed[HOD_MAX_SHARED] = { 0 };
@@ -114,6 +125,7 @@ static struct demand demand_of(struct hod_chainer *c, const struct hod_tile_chai
 		else
 			demand.moving += 2 * moving[i] / (double)chain->units;
 		demand.fixed += fixed[i];
+		demand.reread += reread_bytes(c, fixed[i], touched[i]);
 		if (shared->slab && shared->first != shared->last &&
 		    moving[i] >= (double)chain->least)
 			demand.saved += (touched[i] - (shared->local ? 0 : moving[i])) *
@@ -191,7 +203,7 @@ static double gain_at(struct hod_chainer *c, const struct hod_tile_chain *chain,
 	if (demand->local > TILE_PART * budget && demand->fixed > CHAIN_PART * budget)
 		gain /= 2;
 	if (working + demand->fixed > CHAIN_PART * budget)
-		gain -= (double)(hod_div_up(chain->units, tile) - 1) * demand->fixed *
+		gain -= (double)(hod_div_up(chain->units, tile) - 1) * demand->reread *
 			terms->byte_seconds;
 	gain += demand->compute * ((demand->masked ? terms->mask_saving : 0) - terms->least_gain);
 	if (demand->local * (double)tile <= (double)terms->cache_bytes)

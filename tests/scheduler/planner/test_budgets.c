@@ -95,6 +95,21 @@ static void a_model_that_nearly_fits_hides_its_compute(void **state)
 	free(text);
 }
 
+/* A chain over the rows of the logits would read the whole output layer twice for each tile. */
+static void no_chain_rereads_a_weight_that_fills_the_budget(void **state)
+{
+	struct plan_rig rig;
+	const struct hod_schedule *plan;
+
+	(void)state;
+	plan_rig_open_file(&rig, "tests/corpus/large/llama3_8b_unrolled/module.hlo");
+	assert_true(hod_target_preset("h100", 1, &rig.request.costs.target));
+	rig.request.quick = true;
+	plan = plan_rig_plan(&rig, HOD_GIB);
+	assert_true(plan->prediction.to_device_bytes < 160 * HOD_GIB);
+	plan_rig_close(&rig);
+}
+
 /* The scores of one layer just fit 6 GiB, so room for the packer's waste must come from elsewhere. */
 static void packing_does_not_crowd_out_a_working_set(void **state)
 {
@@ -145,6 +160,7 @@ int main(void)
 		cmocka_unit_test(collectives_beside_a_kernel_that_just_fits),
 		cmocka_unit_test(a_large_model_near_its_minimum),
 		cmocka_unit_test(a_model_that_nearly_fits_hides_its_compute),
+		cmocka_unit_test(no_chain_rereads_a_weight_that_fills_the_budget),
 		cmocka_unit_test(packing_does_not_crowd_out_a_working_set),
 		cmocka_unit_test(a_budget_that_just_holds_every_kernel_needs_no_tiles),
 	};
