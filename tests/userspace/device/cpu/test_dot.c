@@ -185,6 +185,37 @@ static void very_many_small_products(void **state)
 	check_dots(20, 1, SIZES(1, 1, 700), SIZES(200, 1, 1, 1100));
 }
 
+/* Floats in dense rows, which kernels use where they lie. */
+static void check_plain_dot(uint64_t seed, int64_t batch, int64_t m, int64_t n, int64_t k)
+{
+	const int64_t strides[][4] = { [OUT] = { m * n, n, 1, 0 },
+				       [LHS] = { m * k, seed % 5 ? k : 1, 0, seed % 5 ? 1 : m },
+				       [RHS] = { k * n, 0, 1, n },
+				       [ADDEND] = { m * n, seed % 3 ? n : 0, 1, 0 } };
+	struct product_rig rig = { .seed = seed, .in_place = seed % 6 == 1 };
+
+	for (int i = OUT; i <= ADDEND; i++) {
+		rig.views[i].type = seed % 7 == 6 ? HOD_F64 : HOD_F32;
+		rig.views[i].rank = 4;
+		memcpy(rig.views[i].dims, SIZES(batch, m, n, k), sizeof(strides[i]));
+		memcpy(rig.views[i].strides, strides[i], sizeof(strides[i]));
+	}
+	rig.op = (struct hod_op){ .kind = HOD_OP_DOT, .n_operands = 3 + (int)(seed % 2) };
+	product_rig_check(&rig, multiply);
+}
+
+static void thin_products_in_place(void **state)
+{
+	(void)state;
+	for (int i = 0; i < (gpu_rig_is_wanted() ? 2 : 18); i++) {
+		check_plain_dot(i, 1 + i % 2, 5 + 7 * i, 64 + 61 * i, 1 + i % 9);
+		check_plain_dot(i, 40 + i, 5 + i, 16 + i % 2 * 16, 9 + i % 4 * 7 / 3);
+		check_plain_dot(i, 1, 13 + i, 8 << i % 3, 1024 + i % 4 / 3);
+		check_plain_dot(i, 50 + i, 4, 4, 4);
+	}
+	check_plain_dot(2, 1, 400, 4200, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -197,6 +228,7 @@ int main(void)
 		cmocka_unit_test(large_bf16),
 		cmocka_unit_test(small_integers),
 		cmocka_unit_test(very_many_small_products),
+		cmocka_unit_test(thin_products_in_place),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

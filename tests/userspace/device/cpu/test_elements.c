@@ -312,6 +312,39 @@ static void integers_divide_exactly_by_a_constant(void **state)
 	}
 }
 
+/* The second result has the same 1 as an operand, which arithmetic_matches_the_model() covers. */
+static void atan_is_atan2_of_one(void **state)
+{
+	const int64_t count = COUNT;
+	char *memory[KERNEL_MAX_OPERANDS];
+	struct kernel kernel;
+	int y;
+
+	(void)state;
+	kernel_init(&kernel, HOD_OP_MAP, 0);
+	kernel.plain_layouts = true;
+	for (int k = 0; k < 4; k++)
+		kernel_operand(&kernel, k < 2 ? HOD_WRITE : HOD_READ, HOD_F32, 1, &count, 0);
+	for (int64_t place = 0; place < count; place++) {
+		kernel_set(&kernel, 2, place, sample(&kernel, HOD_F32, 0, place));
+		kernel_set(&kernel, 3, place, model_encode(HOD_F32, 1));
+	}
+	y = kernel_input(&kernel, HOD_F32, 2);
+	for (int k = 0; k < 2; k++)
+		kernel_output(&kernel, k,
+			      kernel_apply(&kernel, HOD_ATAN2, HOD_F32, y,
+					   k ? kernel_input(&kernel, HOD_F32, 3) :
+					       kernel_constant(&kernel, HOD_F32, 1)));
+	for (int level = 0; level < KERNEL_LEVELS; level++) {
+		kernel_run(&kernel, level, 1, memory);
+		for (int64_t place = 0; place < count; place++)
+			assert_int_equal(kernel_get(&kernel, memory, 0, place),
+					 kernel_get(&kernel, memory, 1, place));
+		kernel_free_memory(&kernel, memory);
+	}
+	kernel_free(&kernel);
+}
+
 static void subnormals_flush_in_kernels_only(void **state)
 {
 	volatile float tiny = 0x1p-100f;
@@ -363,6 +396,7 @@ int main(void)
 		cmocka_unit_test(pairs_round_after_each_operation),
 		cmocka_unit_test(division_by_a_constant_is_exact),
 		cmocka_unit_test(integers_divide_exactly_by_a_constant),
+		cmocka_unit_test(atan_is_atan2_of_one),
 		cmocka_unit_test(subnormals_flush_in_kernels_only),
 		cmocka_unit_test(an_operation_without_a_loop_is_named),
 	};

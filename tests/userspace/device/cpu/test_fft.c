@@ -56,7 +56,8 @@ static void check_signal(struct kernel *kernel, char *const *memory, struct side
 	free(x);
 }
 
-static void check_transform(uint64_t seed, int64_t length, bool real, bool inverse)
+/* With @columns, that many signals lie side by side in dense rows. */
+static void check_transform(uint64_t seed, int64_t length, bool real, bool inverse, int64_t columns)
 {
 	struct side out = { 0, real && inverse ? 1 : 2 },
 		    in = { out.parts, real && !inverse ? 1 : 2 };
@@ -74,6 +75,11 @@ static void check_transform(uint64_t seed, int64_t length, bool real, bool inver
 	kernel.op.flags = (real ? 0 : HOD_ROUTINE_COMPLEX) | (inverse ? HOD_ROUTINE_ADJOINT : 0);
 	dims[seed % 2 * 2] = kernel_pick(&kernel, 1, 19);
 	dims[2 - seed % 2 * 2] = kernel_pick(&kernel, 1, 2);
+	if (columns) {
+		kernel.plain_layouts = true;
+		dims[0] = 1 + (length < 10);
+		dims[2] = columns;
+	}
 	for (int i = 0; i < out.parts + in.parts; i++) {
 		dims[1] = real && (i < in.first ? out : in).parts == 2 ? length / 2 + 1 : length;
 		kernel_operand(&kernel, i < in.first ? HOD_WRITE : HOD_READ,
@@ -99,7 +105,18 @@ static void transforms_match_the_definition(void **state)
 	for (size_t i = 0; i < HOD_ARRAY_SIZE(lengths); i++, seed++)
 		for (int kind = 0; kind < 4; kind++)
 			if (hod_fft_takes(lengths[i], kind & 1))
-				check_transform(seed++, lengths[i], kind & 1, kind & 2);
+				check_transform(seed++, lengths[i], kind & 1, kind & 2, 0);
+}
+
+static void columns_whose_points_conflict_match_too(void **state)
+{
+	static const int64_t lengths[] = { 1, 6, 9, 64 };
+
+	(void)state;
+	for (uint64_t seed = 0; seed < 4 * HOD_ARRAY_SIZE(lengths); seed++)
+		check_transform(seed, lengths[seed / 4], seed & 1, seed & 2, 512);
+	/* Its band is narrower, and does not divide the columns. */
+	check_transform(1, 500, false, false, 512);
 }
 
 static void one_result_holds_both_parts(void **state)
@@ -160,6 +177,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(transforms_match_the_definition),
+		cmocka_unit_test(columns_whose_points_conflict_match_too),
 		cmocka_unit_test(one_result_holds_both_parts),
 		cmocka_unit_test(lengths_beyond_the_thread_s_memory_are_refused),
 	};

@@ -176,6 +176,33 @@ static void folds_match_the_model(void **state)
 	}
 }
 
+/* Down the columns or along short rows. Half are added to what the result holds. */
+static void short_sums_match_the_model(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 0; seed < 32; seed++) {
+		int64_t count = 2 + (int64_t)seed % 4, width = seed & 4 ? 4096 : 1003;
+		const int64_t dims[] = { 2, seed & 8 ? width : count, seed & 8 ? count : width };
+		struct kernel kernel;
+		int x, initial;
+
+		kernel_init(&kernel, HOD_OP_MAP, seed);
+		kernel.plain_layouts = seed % 5;
+		kernel.op.reduced = seed & 8 ? 4 : 2;
+		kernel_operand(&kernel, HOD_WRITE, HOD_F32, 3, dims, kernel.op.reduced);
+		x = add_widened_input(&kernel, seed % 3 ? HOD_F32 : HOD_BF16, dims);
+		kernel_operand(&kernel, HOD_READ, HOD_F32, 3, dims, kernel.op.reduced);
+		if (seed & 16) {
+			kernel.views[2] = kernel.views[0];
+			kernel.views[2].role = HOD_READ;
+		}
+		initial = kernel_input(&kernel, HOD_F32, 2);
+		x = kernel_reduce(&kernel, HOD_ADD, x, kernel_constant(&kernel, HOD_F32, 0));
+		kernel_output(&kernel, 0, kernel_apply(&kernel, HOD_ADD, HOD_F32, x, initial));
+		kernel_check(&kernel);
+	}
+}
+
 /* Sums its input. A second result, which holds @live values at once, shrinks the tiles. */
 static void build_crowded_sum(struct kernel *kernel, const int64_t *dims, uint32_t reduced,
 			      int live)
@@ -232,6 +259,7 @@ int main(void)
 		cmocka_unit_test(transposes_match_the_model),
 		cmocka_unit_test(copies_match_the_model),
 		cmocka_unit_test(folds_match_the_model),
+		cmocka_unit_test(short_sums_match_the_model),
 		cmocka_unit_test(sums_do_not_depend_on_what_they_are_fused_with),
 	};
 

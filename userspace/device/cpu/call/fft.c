@@ -8,6 +8,9 @@
 
 #define POINT_BYTES (2 * HOD_FFT_VECTOR_BYTES)
 #define ARRAY_BYTES ((HOD_MAX_FFT_POINTS + 1) * POINT_BYTES)
+#define MOST_OPERANDS 4
+#define CONFLICTING_BYTES 2048
+#define WIDEST_BAND 8
 
 _Static_assert(2 * ARRAY_BYTES <= HOD_CPU_THREAD_BYTES, "a thread holds two arrays of points");
 _Static_assert(HOD_MAX_FFT_FACTOR <= HOD_FFT_MAX_RADIX, "each factor has a butterfly");
@@ -18,12 +21,17 @@ enum {
 	INNER
 };
 
-/* Signals that are neighbours along @lane_dim go together. */
+/*
+ * Signals that are neighbours along @lane_dim go together, as a group. Where points conflict, a
+ * @band of groups is first copied as a whole; @length is that of the longest operand.
+ */
 struct transform {
 	const struct hod_cpu *cpu;
 	const struct hod_fft *fft;
 	int lane_dim;
 	int size;
+	int64_t band;
+	int64_t length;
 };
 
 static const void *make_roots(struct hod_arena *arena, enum hod_type type, int64_t count,
@@ -91,15 +99,35 @@ static const struct hod_fft *find_fft(struct hod_cpu *cpu, const struct hod_op *
 	return fft;
 }
 
+static int64_t array_bytes(const struct hod_fft *fft)
+{
+	return (fft->points + 1) * POINT_BYTES;
+}
+
+/* A group takes half a line of each point, and these lines would evict one another from the caches. */
+static bool conflicts(const struct hod_view *view)
+{
+	return view->strides[INNER] == 1 &&
+	       view->strides[LENGTH] * hod_type_size(view->type) % CONFLICTING_BYTES == 0;
+}
+
 void *hod_cpu_prepare_fft(struct hod_cpu *cpu, const struct hod_op *op)
 {
 	const int64_t *dims = op->operands->dims;
 	int size = hod_type_size(op->operands->type);
 	bool inner = dims[INNER] >= hod_min(dims[OUTER], HOD_FFT_VECTOR_BYTES / size);
+	struct transform t = { cpu, find_fft(cpu, op), inner ? INNER : OUTER, size, 1, 1 };
+	int64_t room = HOD_CPU_THREAD_BYTES - 2 * array_bytes(t.fft);
+	bool some_conflict = false;
 
-	return hod_dup(cpu->arena,
-		       &((struct transform){ cpu, find_fft(cpu, op), inner ? INNER : OUTER, size }),
-		       1);
+	hod_for_each_operand(view, op) {
+		t.length = hod_max(t.length, view->dims[LENGTH]);
+		some_conflict |= conflicts(view);
+	}
+	/* Whole lines. */
+	if (inner && some_conflict)
+		t.band = hod_max(hod_min(room / (t.length * POINT_BYTES), WIDEST_BAND) & -2, 1);
+	return hod_dup(cpu->arena, &t, 1);
 }
 
 /* The signals from @index on, one to a column. */
@@ -115,15 +143,14 @@ static struct hod_plane signals_of(const struct hod_launch *launch, int operand,
 }
 
 /* Copies the @parts operands from @operand on to @points or, if they are written, from there. */
-static void move(const struct hod_launch *launch, int operand, int parts, const int64_t *index,
-		 int64_t lanes, char *points)
+static void move(const struct hod_launch *launch, int operand, int parts,
+		 const struct hod_plane *planes, int64_t lanes, char *points)
 {
 	const struct transform *t = launch->prepared;
 	const struct hod_view *view = &launch->op->operands[operand];
 	hod_copy_fn *copy = hod_lanes_copy(&t->cpu->lanes, t->size);
 	struct hod_plane held = { points, POINT_BYTES, t->size };
-	struct hod_plane first = signals_of(launch, operand, index);
-	struct hod_plane last = signals_of(launch, operand + parts - 1, index);
+	struct hod_plane first = planes[operand], last = planes[operand + parts - 1];
 	int64_t rows = view->dims[LENGTH];
 
 	/* Interleaved parts are as the samples of a real signal, and go in one transpose. */
@@ -149,28 +176,71 @@ static int64_t groups_across(const struct transform *t, const int64_t *dims)
 	return hod_div_up(dims[t->lane_dim], HOD_FFT_VECTOR_BYTES / t->size);
 }
 
+/* Transforms @lanes signals of @planes, from column @first on. */
+static void transform_group(const struct hod_launch *launch, const struct hod_plane *planes,
+			    int64_t first, int64_t lanes, char *input)
+{
+	const struct transform *t = launch->prepared;
+	const struct hod_fft *fft = t->fft;
+	int outputs = hod_op_outputs(launch->op), inputs = launch->op->n_operands - outputs;
+	struct hod_plane own[MOST_OPERANDS] = {};
+
+	for (int i = 0; i < launch->op->n_operands; i++) {
+		own[i] = planes[i];
+		own[i].at += first * own[i].col;
+	}
+	if (inputs == 1 && !fft->pair_roots)
+		memset(input, 0, array_bytes(fft));
+	move(launch, outputs, inputs, own, lanes, input);
+	move(launch, 0, outputs, own, lanes,
+	     t->cpu->lanes.fft[launch->op->operands->type](fft, input, input + array_bytes(fft)));
+}
+
+/* Of @width signals from @index on. A result takes the place of an input in the band. */
+static void transform_band(const struct hod_launch *launch, const int64_t *index, int64_t width,
+			   char *memory)
+{
+	const struct transform *t = launch->prepared;
+	const struct hod_view *views = launch->op->operands;
+	hod_copy_fn *copy = hod_lanes_copy(&t->cpu->lanes, t->size);
+	int64_t most = HOD_FFT_VECTOR_BYTES / t->size, line = t->band * HOD_FFT_VECTOR_BYTES;
+	struct hod_plane given[MOST_OPERANDS] = {}, planes[MOST_OPERANDS] = {};
+	int outputs = hod_op_outputs(launch->op);
+
+	for (int i = 0; i < launch->op->n_operands; i++) {
+		int64_t part = i < outputs ? i : i - outputs;
+
+		planes[i] = given[i] = signals_of(launch, i, index);
+		if (t->band == 1 || !conflicts(&views[i]))
+			continue;
+		planes[i] = (struct hod_plane){
+			memory + 2 * array_bytes(t->fft) + part * t->length * line, line, t->size
+		};
+		if (i >= outputs)
+			copy(&planes[i], &given[i], views[i].dims[LENGTH], width);
+	}
+	for (int64_t first = 0; first < width; first += most)
+		transform_group(launch, planes, first, hod_min(most, width - first), memory);
+	for (int i = 0; i < outputs; i++)
+		if (planes[i].at != given[i].at)
+			copy(&given[i], &planes[i], views[i].dims[LENGTH], width);
+}
+
 static void transform_groups(void *data, int64_t begin, int64_t end, int part)
 {
 	const struct hod_launch *launch = data;
 	const struct transform *t = launch->prepared;
-	const struct hod_fft *fft = t->fft;
-	const struct hod_view *out = launch->op->operands;
-	int outputs = hod_op_outputs(launch->op), inputs = launch->op->n_operands - outputs;
-	int64_t across = groups_across(t, out->dims), most = HOD_FFT_VECTOR_BYTES / t->size;
-	int64_t bytes = (fft->points + 1) * POINT_BYTES, index[3] = {};
-	char *input = hod_cpu_workspace(t->cpu, part);
+	const int64_t *dims = launch->op->operands->dims;
+	int64_t across = groups_across(t, dims), most = HOD_FFT_VECTOR_BYTES / t->size;
+	int64_t index[3] = {};
 
-	for (int64_t group = begin; group < end; group++) {
-		int64_t lanes;
-
+	for (int64_t group = begin, count; group < end; group += count) {
+		count = hod_min(t->band, hod_min(end - group, across - group % across));
 		index[t->lane_dim] = group % across * most;
 		index[OUTER + INNER - t->lane_dim] = group / across;
-		lanes = hod_min(most, out->dims[t->lane_dim] - index[t->lane_dim]);
-		if (inputs == 1 && !fft->pair_roots)
-			memset(input, 0, bytes);
-		move(launch, outputs, inputs, index, lanes, input);
-		move(launch, 0, outputs, index, lanes,
-		     t->cpu->lanes.fft[out->type](fft, input, input + bytes));
+		transform_band(launch, index,
+			       hod_min(count * most, dims[t->lane_dim] - index[t->lane_dim]),
+			       hod_cpu_workspace(t->cpu, part));
 	}
 }
 

@@ -16,7 +16,6 @@
 /* A long row is searched by itself, in so many lanes; shorter ones lie side by side. */
 #define ROW_LANES 64
 #define LONG_ROW (4 * ROW_LANES)
-#define FLOAT_EXPONENT 0x7f800000
 
 enum {
 	VALUES = 2,
@@ -227,20 +226,6 @@ struct job {
 	bool neutral;
 };
 
-/* Undoes the flip of 32-bit winners. Returns whether some lane, used or not, may hold a zero. */
-static bool restore_best(struct hod_search *search)
-{
-	typedef uint32_t words __attribute__((vector_size(16), aligned(8), may_alias));
-	words *best = (words *)search->best, *end = best + hod_div_up(search->lanes, 4), zeros = {};
-	uint32_t flip = (uint32_t)search->flip;
-
-	for (; best < end; best++) {
-		*best ^= flip;
-		zeros |= (words)((*best & FLOAT_EXPONENT) == 0);
-	}
-	return zeros[0] | zeros[1] | zeros[2] | zeros[3];
-}
-
 /* Sets @winners to the values and the indices that win in @cols rows of @inputs. */
 static void find_winners(const struct job *job, struct workspace *space, struct hod_plane *inputs,
 			 int cols, struct hod_plane *winners)
@@ -254,7 +239,7 @@ static void find_winners(const struct job *job, struct workspace *space, struct 
 		search_rows(argmax, space, inputs[0], argmax->length, 0, 1);
 	}
 	if (!argmax->alone && job->counts && sizes[0] == 4 && sizes[1] == 4) {
-		has_zeros = restore_best(&space->search);
+		has_zeros = argmax->combiner->cpu->lanes.restore(&space->search);
 		winners[0] = (struct hod_plane){ (char *)space->search.best, 0, 4 };
 		winners[1] = (struct hod_plane){ (char *)space->search.where, 0, 4 };
 	} else {

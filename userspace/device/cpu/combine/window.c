@@ -37,13 +37,17 @@ static struct span find_span(const struct hod_window_dim *dim, int64_t size, int
 {
 	int64_t shift = position * dim->window_dilation - dim->pad_low;
 	int64_t room = (size - 1) * dim->base_dilation - shift;
-	int64_t step = dim->base_dilation / hod_gcd(dim->stride, dim->base_dilation);
+	int64_t step;
 
 	if (room < 0)
 		return (struct span){ 0 };
 	if (shift < 0)
 		first = hod_max(first, hod_div_up(-shift, dim->stride));
 	end = hod_min(end, room / dim->stride + 1);
+	if (dim->base_dilation == 1)
+		return (struct span){ first, hod_max(end - first, 0), 1,
+				      first * dim->stride + shift, dim->stride };
+	step = dim->base_dilation / hod_gcd(dim->stride, dim->base_dilation);
 	for (int64_t last = hod_min(end, first + step); first < last; first++) {
 		int64_t dilated = first * dim->stride + shift;
 

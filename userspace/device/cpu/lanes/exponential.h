@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * exp, expm1, logistic and tanh of f32. libmvec's expf() falls back to scalar code for results that
+ * exp, exp2, expm1, logistic and tanh of f32. libmvec's expf() falls back to scalar code for results that
  * underflow, as half of those of a masked softmax do.
  *
  * Each function is a long chain of dependent steps, so it takes several vectors in step.
@@ -13,6 +13,8 @@
 #define MOST_IN_STEP 4
 #define EXP_LOWEST (-104.0f)
 #define EXP_HIGHEST 89.0f
+#define EXP2_LOWEST (-151.0f)
+#define EXP2_HIGHEST 129.0f
 /* expm1 rounds to -1 above this. */
 #define EXPM1_LOWEST (-20.0f)
 /* tanh rounds to 1 before this. */
@@ -48,6 +50,14 @@ INLINE void split_exponent(floats *x, words *biased, floats *tail, int bias, int
 			tail[i] = multiply_add(tail[i], x[i], splat(terms[k]));
 }
 
+/* @x times 2^n, given n plus twice the bias. In two factors, as 2^n itself may be out of range. */
+INLINE floats scaled(floats x, words biased)
+{
+	words half = biased >> 1;
+
+	return x * (floats)(half << 23) * (floats)((biased - half) << 23);
+}
+
 /* Within one unit in the last place. */
 INLINE void take_exp(floats *x, UNUSED const floats *y, int count)
 {
@@ -62,12 +72,40 @@ INLINE void take_exp(floats *x, UNUSED const floats *y, int count)
 	for_each_unrolled(k, 2)
 		for_each_unrolled(i, count)
 			sum[i] = multiply_add(sum[i], x[i], splat(1));
-	/* In two factors, as 2^n itself may be out of range. */
-	for_each_unrolled(i, count) {
-		words half = biased[i] >> 1;
+	for_each_unrolled(i, count)
+		x[i] = scaled(sum[i], biased[i]);
+}
 
-		x[i] = sum[i] * (floats)(half << 23) * (floats)((biased[i] - half) << 23);
+/* Exact at whole numbers. */
+INLINE void take_exp2(floats *x, UNUSED const floats *y, int count)
+{
+	/* ln(2)^k / k! */
+	static const float terms[] = { 1.540353039e-4f,
+				       1.333355815e-3f,
+				       9.618129108e-3f,
+				       5.550410866e-2f,
+				       2.402265070e-1f,
+				       M_LN2,
+				       1 };
+	words biased[MOST_IN_STEP];
+	floats sum[MOST_IN_STEP];
+
+	for_each_unrolled(i, count)
+		x[i] = above(splat(EXP2_LOWEST), x[i]);
+	for_each_unrolled(i, count)
+		x[i] = below(splat(EXP2_HIGHEST), x[i]);
+	for_each_unrolled(i, count) {
+		floats n = x[i] + (SHIFTER + 2 * FLOAT_BIAS);
+
+		biased[i] = (words)n;
+		x[i] -= n - (SHIFTER + 2 * FLOAT_BIAS);
+		sum[i] = splat(1.525273380e-5f);
 	}
+	for_each_unrolled(k, (int)HOD_ARRAY_SIZE(terms))
+		for_each_unrolled(i, count)
+			sum[i] = multiply_add(sum[i], x[i], splat(terms[k]));
+	for_each_unrolled(i, count)
+		x[i] = scaled(sum[i], biased[i]);
 }
 
 INLINE void take_logistic(floats *x, const floats *y, int count)
@@ -177,6 +215,7 @@ INLINE void take_chunks(function_fn *fn, struct hod_destination *out, struct hod
 
 DEFINE_IN_STEP(exp_f32, take_exp)
 DEFINE_IN_STEP(exp_of_difference, take_exp_of_difference)
+DEFINE_IN_STEP(exp2_f32, take_exp2)
 DEFINE_IN_STEP(expm1_f32, take_expm1)
 DEFINE_IN_STEP(logistic_f32, take_logistic)
 DEFINE_IN_STEP(tanh_f32, take_tanh)

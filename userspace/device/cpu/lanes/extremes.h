@@ -11,6 +11,7 @@
 
 /* So many rows are searched while the best so far stay in registers. */
 #define SEARCHED_ROWS 4
+#define FLOAT_EXPONENT 0x7f800000
 
 #define DEFINE_SEARCH(T, type, bits)                                                               \
 	INLINE void advance_rows_##T(struct hod_search *search, struct hod_plane from, int rows,   \
@@ -87,8 +88,27 @@ DEFINE_SEARCH(f64, F64, S64)
 DEFINE_SEARCH(s32, S32, S32)
 DEFINE_SEARCH(s64, S64, S64)
 
+static bool restore_best(struct hod_search *search)
+{
+	char *at = (char *)search->best, *end = at + search->lanes * sizeof(uint32_t);
+	uint32_t flip = (uint32_t)search->flip;
+	bool any = false;
+	ints zeros = {};
+
+	for (; at < end; at += VECTOR_BYTES) {
+		words best = LOAD(words, at) ^ flip;
+
+		STORE(at, best);
+		zeros |= (best & FLOAT_EXPONENT) == 0;
+	}
+	for_each_unrolled(i, VECTOR_LANES)
+		any |= zeros[i] != 0;
+	return any;
+}
+
 static void enter_extremes(struct hod_lanes *table)
 {
+	table->restore = restore_best;
 	table->search[HOD_F32] = (struct hod_search_loops){ advance_f32, settle_f32 };
 	table->search[HOD_F64] = (struct hod_search_loops){ advance_f64, settle_f64 };
 	table->search[HOD_S32] = (struct hod_search_loops){ advance_s32, settle_s32 };

@@ -36,17 +36,21 @@ INLINE floats first_lanes(floats x, int count, floats rest)
 	return BLEND(lanes < count, x, rest);
 }
 
+/* Of vector @i of one row or of four. */
+INLINE floats sum_group(enum hod_type type, const char *at, ptrdiff_t step, int rows, int i)
+{
+	floats x = read_floats(type, at, i);
+
+	if (rows == 1)
+		return x;
+	return (x + read_floats(type, at + step, i)) +
+	       (read_floats(type, at + 2 * step, i) + read_floats(type, at + 3 * step, i));
+}
+
 INLINE void sum_column(enum hod_type type, doubles *total, const char *at, ptrdiff_t step, int rows)
 {
-	for_each_unrolled(i, CHUNK_VECTORS) {
-		floats x = read_floats(type, at, i);
-
-		if (rows > 1)
-			x = (x + read_floats(type, at + step, i)) +
-			    (read_floats(type, at + 2 * step, i) +
-			     read_floats(type, at + 3 * step, i));
-		add_widened(&total[(ptrdiff_t)2 * i], x);
-	}
+	for_each_unrolled(i, CHUNK_VECTORS)
+		add_widened(&total[(ptrdiff_t)2 * i], sum_group(type, at, step, rows, i));
 }
 
 INLINE void sum_row(enum hod_type type, doubles *out, const char *at, ptrdiff_t step, int left,
@@ -169,6 +173,17 @@ DEFINE_FINISH(ADD, HOD_F32, F64, PLUS)
 DEFINE_FINISH(MAXIMUM, HOD_F32, F32, LARGER)
 DEFINE_FINISH(MINIMUM, HOD_F32, F32, SMALLER)
 
+INLINE void sum_short_column(void *out, const char *at, ptrdiff_t step, int rows)
+{
+	for_each_unrolled(i, CHUNK_VECTORS)
+		((floats *)out)[i] += sum_group(HOD_F32, at, step, rows, i);
+}
+
+LANES_FN(short_sum)
+{
+	fold_down(sum_short_column, *out, *b, rows, lanes);
+}
+
 #ifdef NATIVE
 DEFINE_FLOAT_FOLDS(HOD_BF16)
 DEFINE_FLOAT_FOLDS(HOD_F16)
@@ -179,6 +194,7 @@ static void enter_float_folds(struct hod_lanes *table)
 	ENTER_FOLD(ADD, HOD_F32, )
 	ENTER_FOLD(MAXIMUM, HOD_F32, )
 	ENTER_FOLD(MINIMUM, HOD_F32, )
+	table->short_sum = short_sum;
 }
 
 #endif

@@ -18,6 +18,16 @@ typedef void fold_row_fn(void *out, const char *at, ptrdiff_t step, int lanes,
 /* Folds the chunks of @rows rows, @step apart, into the one at @out. */
 typedef void fold_column_fn(void *out, const char *at, ptrdiff_t step, int rows);
 
+/* Like fetch_ahead(), for chunks of @bytes, which may be two lines of the cache. */
+INLINE void fetch_lines(struct hod_destination *out, int chunks, size_t bytes)
+{
+	for_each_unrolled(i, chunks) {
+		if (bytes > LINE_BYTES)
+			hod_prefetch(out->ahead + LINE_BYTES);
+		fetch_ahead(out, 1);
+	}
+}
+
 INLINE void fold_along(fold_row_fn *fn, struct hod_destination out, struct hod_strip in, int rows,
 		       int lanes)
 {
@@ -86,7 +96,7 @@ INLINE void fold_down(fold_column_fn *fn, struct hod_destination out, struct hod
                                                                                                 \
 		memcpy(total, out, sizeof(total));                                              \
 		for (; left >= HOD_FOLD_UNIT; left -= HOD_FOLD_UNIT, at += 4 * step) {          \
-			fetch_ahead(fetcher, 4);                                                \
+			fetch_lines(fetcher, 4, sizeof(total));                                 \
 			fold_column_##op##_##T(total, at, step, 4);                             \
 		}                                                                               \
 		for (; left > 0; left -= HOD_CHUNK, at += step) {                               \

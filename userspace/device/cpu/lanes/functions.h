@@ -52,7 +52,6 @@
 	X(CBRT, cbrt, UNARY)   \
 	X(COS, cos, UNARY)     \
 	X(COSH, cosh, UNARY)   \
-	X(EXP2, exp2, UNARY)   \
 	X(LOG, log, UNARY)     \
 	X(LOG1P, log1p, UNARY) \
 	X(LOG2, log2, UNARY)   \
@@ -69,6 +68,7 @@
 LIBRARY_FUNCTIONS(DEFINE_FUNCTION)
 LIBRARY_BINARY(atan2, F64, )
 LIBRARY_UNARY(erf, F64, )
+LIBRARY_UNARY(exp2, F64, )
 LIBRARY_UNARY(expm1, F64, )
 
 static void enter_functions(struct hod_lanes *table)
@@ -81,6 +81,8 @@ static void enter_functions(struct hod_lanes *table)
 	table->apply[HOD_REMAINDER][HOD_F32] = remainder_f32;
 	table->apply[HOD_EXP][HOD_F32] = exp_f32;
 	table->apply[HOD_EXP][HOD_F64] = exp_f64;
+	table->apply[HOD_EXP2][HOD_F32] = exp2_f32;
+	table->apply[HOD_EXP2][HOD_F64] = library_exp2;
 	table->apply[HOD_EXPM1][HOD_F32] = expm1_f32;
 	table->apply[HOD_EXPM1][HOD_F64] = library_expm1;
 	table->apply[HOD_LOGISTIC][HOD_F32] = logistic_f32;

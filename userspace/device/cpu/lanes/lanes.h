@@ -100,10 +100,12 @@ struct hod_search_loops {
  * @fold: Folds exactly @lanes lanes of each row of @b into the one chunk of that row of @out.
  *        Sums of f32 are kept as f64.
  * @fold_down: Folds the rows of @b into the one row of @out, in groups of four and then singly.
+ * @short_sum: Like @fold_down for a sum of f32, but the total is an f32 too.
  * @finish: Folds the one chunk of row r of @a into lane r of @out.
  * @copy: By the logarithm of the element size.
  * @count: Writes @count 32-bit integers, from @first on and @step apart.
  * @search: For f32, f64, s32 and s64.
+ * @restore: Undoes the flip of 32-bit winners. Returns whether a lane, used or not, may hold a zero.
  * @taps: Of a direct convolution.
  * @fft: For f32 and f64. Overwrites both arrays, of the points and one more, and returns the one
  *       that has the result.
@@ -117,10 +119,12 @@ struct hod_lanes {
 	hod_lanes_fn *encode[HOD_ELEMENT_TYPE_COUNT];
 	hod_lanes_fn *fold[HOD_SCALAR_OP_COUNT][HOD_TYPE_COUNT];
 	hod_lanes_fn *fold_down[HOD_SCALAR_OP_COUNT][HOD_TYPE_COUNT];
+	hod_lanes_fn *short_sum;
 	hod_lanes_fn *finish[HOD_SCALAR_OP_COUNT][HOD_TYPE_COUNT];
 	hod_copy_fn *copy[4];
 	void (*count)(uint32_t *to, uint32_t first, uint32_t step, int count);
 	struct hod_search_loops search[HOD_TYPE_COUNT];
+	bool (*restore)(struct hod_search *search);
 	void (*taps)(const struct hod_taps *taps);
 	void *(*fft[HOD_TYPE_COUNT])(const struct hod_fft *fft, void *input, void *spare);
 	int n_pairs;

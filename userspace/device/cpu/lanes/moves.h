@@ -7,7 +7,6 @@
 
 /* Up to so many neighbours are interleaved, or taken apart, with shuffles. */
 #define MOST_WOVEN 4
-#define LINE_BYTES 64
 #define SHORT_RUN 256
 #define PREFETCHED_BYTES 4096
 
@@ -49,6 +48,11 @@ INLINE void copy_elements(struct hod_plane to, struct hod_plane from, int64_t ro
 INLINE void copy_pieces(struct hod_plane to, struct hod_plane from, int64_t rows, int64_t bytes,
 			int unit)
 {
+	for (; bytes <= (int64_t)2 * unit && rows > 0;
+	     rows--, to.at += to.row, from.at += from.row) {
+		memcpy(to.at, from.at, unit);
+		memcpy(to.at + bytes - unit, from.at + bytes - unit, unit);
+	}
 	for (; rows--; to.at += to.row, from.at += from.row) {
 		for (int64_t at = 0; at < bytes - unit; at += unit)
 			memcpy(to.at + at, from.at + at, unit);
@@ -120,14 +124,40 @@ INLINE void transpose(struct hod_plane to, struct hod_plane from, int64_t rows, 
 	}
 }
 
+/* Writes every second element, and must leave those between alone: another thread may own them. */
+INLINE void space_rows(struct hod_plane to, struct hod_plane from, int64_t rows, int64_t cols,
+		       ptrdiff_t size)
+{
+	int64_t whole = cols & -SQUARE;
+
+	for (int64_t row = 0; row < rows; row++) {
+		char *out = to.at + row * to.row;
+		const char *in = from.at + row * from.row;
+
+		for (int64_t col = 0; col < whole; col += SQUARE) {
+			hod_prefetch(out + 2 * col * size + PREFETCHED_BYTES);
+			for_each_unrolled(i, SQUARE)
+				memcpy(out + 2 * (col + i) * size, in + (col + i) * size, size);
+		}
+	}
+	copy_elements(plane_from(to, 0, whole), plane_from(from, 0, whole), rows, cols - whole,
+		      (int)size);
+}
+
 INLINE void pick_rows(struct hod_plane to, struct hod_plane from, int64_t rows, int64_t cols,
 		      struct movers movers)
 {
-	for (int64_t row = 0; row < rows; row++)
+	for (int64_t row = 0; row < rows; row++) {
+		/* The CPU does not foresee rows that go forwards and are each read backwards. */
+		for (int64_t at = 0;
+		     from.col < 0 && at < hod_min(cols * movers.size, PREFETCHED_BYTES);
+		     at += LINE_BYTES)
+			hod_prefetch(from.at + (row + 1) * from.row - at);
 		for_each_unrolled(i, MOST_WOVEN + 2)
 			if (i != 2 && from.col == (ptrdiff_t)(i - 1) * movers.size)
 				movers.pick(to.at + row * to.row, from.at + row * from.row, cols,
 					    i - 1);
+	}
 }
 
 INLINE void weave_rows(struct hod_plane to, struct hod_plane from, int64_t rows, int64_t cols,
@@ -187,6 +217,8 @@ INLINE void copy_plane(struct hod_plane to, struct hod_plane from, int64_t rows,
 		transpose(to, from, rows, cols, movers.square);
 	else if (dense && from.row == size && cols > 1 && cols <= MOST_WOVEN)
 		weave_rows(to, from, rows, cols, movers);
+	else if (to.col == 2 * size && from.col == size && cols >= SQUARE)
+		space_rows(to, from, rows, cols, size);
 	else if (cols < SQUARE && rows > cols)
 		copy_elements(flipped(to), flipped(from), cols, rows, movers.size);
 	else

@@ -59,14 +59,26 @@ INLINE void take_erf(floats *x, UNUSED const floats *y, int count)
 				    x[i]);
 }
 
-/* Replaces @y by the angle of (@x, @y). */
-INLINE void take_atan2(floats *y, const floats *x, int count)
+/* The arc tangents of @ratio, which lie from 0 to 1. */
+INLINE void take_small_angles(floats *sum, const floats *ratio, int count)
 {
-	/* (atan(t) / t - 1) / t^2 by t^2, up to 1. */
+	/* (atan(t) / t - 1) / t^2 by t^2. */
 	static const float terms[] = { 0x1.7ed15ap-9f,	-0x1.0c2bb0p-6f, 0x1.61fd90p-5f,
 				       -0x1.35569ap-4f, 0x1.b4e11ep-4f,	 -0x1.230adap-3f,
 				       0x1.9978f4p-3f,	-0x1.5554dcp-2f };
-	floats ratio[MOST_IN_STEP], square[MOST_IN_STEP], sum[MOST_IN_STEP];
+	floats square[MOST_IN_STEP];
+
+	for_each_unrolled(i, count)
+		square[i] = ratio[i] * ratio[i];
+	take_polynomial(sum, terms, HOD_ARRAY_SIZE(terms), square, count);
+	for_each_unrolled(i, count)
+		sum[i] = multiply_add(sum[i] * square[i], ratio[i], ratio[i]);
+}
+
+/* Replaces @y by the angle of (@x, @y). */
+INLINE void take_atan2(floats *y, const floats *x, int count)
+{
+	floats ratio[MOST_IN_STEP], sum[MOST_IN_STEP];
 
 	for_each_unrolled(i, count) {
 		floats across = magnitude(x[i]), up = magnitude(y[i]), longer = above(across, up);
@@ -74,11 +86,8 @@ INLINE void take_atan2(floats *y, const floats *x, int count)
 		/* Two infinities make half a right angle, and two zeros none. */
 		ratio[i] = below(across, up) / longer;
 		ratio[i] = (floats)((ints)below(ratio[i], splat(1)) & (longer != 0));
-		square[i] = ratio[i] * ratio[i];
 	}
-	take_polynomial(sum, terms, HOD_ARRAY_SIZE(terms), square, count);
-	for_each_unrolled(i, count)
-		sum[i] = multiply_add(sum[i] * square[i], ratio[i], ratio[i]);
+	take_small_angles(sum, ratio, count);
 	for_each_unrolled(i, count)
 		sum[i] = by_sign((floats)(magnitude(y[i]) > magnitude(x[i])),
 				 (float)M_PI_2 - sum[i], sum[i]);
@@ -88,8 +97,31 @@ INLINE void take_atan2(floats *y, const floats *x, int count)
 		y[i] = (floats)((ints)with_sign_of(sum[i], y[i]) | unordered(x[i], y[i]));
 }
 
+/* The same bits as take_atan2() where x is 1. */
+INLINE void take_atan(floats *y, UNUSED const floats *x, int count)
+{
+	floats ratio[MOST_IN_STEP], sum[MOST_IN_STEP];
+
+	for_each_unrolled(i, count)
+		ratio[i] = below(splat(1), magnitude(y[i])) / above(splat(1), magnitude(y[i]));
+	take_small_angles(sum, ratio, count);
+	for_each_unrolled(i, count) {
+		sum[i] = by_sign(1 - magnitude(y[i]), (float)M_PI_2 - sum[i], sum[i]);
+		y[i] = (floats)((ints)with_sign_of(sum[i], y[i]) | unordered(y[i], y[i]));
+	}
+}
+
 DEFINE_IN_STEP(erf_f32, take_erf)
-DEFINE_IN_STEP(atan2_f32, take_atan2)
+DEFINE_IN_STEP(angle_f32, take_atan2)
+DEFINE_IN_STEP(atan_f32, take_atan)
+
+/* HLO has no other way to write atan. */
+LANES_FN(atan2_f32)
+{
+	bool is_one = !b->row_step && !b->chunk_step && *(const float *)b->at == 1;
+
+	(is_one ? atan_f32 : angle_f32)(out, a, b, c, rows, lanes);
+}
 
 #ifdef NATIVE
 /*

@@ -16,6 +16,7 @@
 #define VECTOR_BYTES 16
 #endif
 
+#define LINE_BYTES 64
 #define VECTOR_LANES (VECTOR_BYTES / 4)
 #define CHUNK_VECTORS (HOD_CHUNK / VECTOR_LANES)
 #define VECTOR_OF(type, bytes) __typeof__(type __attribute__((vector_size(bytes))))

@@ -223,10 +223,18 @@ uint64_t hod_fold_identity(int op, enum hod_type type)
 	}
 }
 
+/* Whether a sum down the rows has one group, or two elements. An f64 total would round the same. */
+static bool is_short(const struct hod_map_space *space)
+{
+	return space->kept_shape == HOD_SHAPE_BY_COL &&
+	       (space->swept.size == 2 || space->swept.size == HOD_FOLD_UNIT / HOD_CHUNK);
+}
+
 static int fold(struct hod_graph *graph, int op, enum hod_type type, int element)
 {
 	const struct hod_lanes *lanes = graph->lanes;
-	enum hod_type total = op == HOD_ADD && type == HOD_F32 ? HOD_F64 : type;
+	bool sums = op == HOD_ADD && type == HOD_F32;
+	enum hod_type total = sums && !is_short(graph->space) ? HOD_F64 : type;
 	struct hod_value value = hod_graph_blank(HOD_MAP_STEP_FOLD, hod_type_size(total));
 
 	graph->unsupported |= !lanes->fold[op][type];
@@ -238,7 +246,7 @@ static int fold(struct hod_graph *graph, int op, enum hod_type type, int element
 		value.fn = lanes->fold[op][type];
 		value.finish = lanes->finish[op][type];
 	} else {
-		value.fn = lanes->fold_down[op][type];
+		value.fn = sums && total == type ? lanes->short_sum : lanes->fold_down[op][type];
 	}
 	return convert(graph, total, type, hod_graph_add(graph, value));
 }

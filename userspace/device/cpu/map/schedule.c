@@ -143,14 +143,31 @@ static void emit_loads(struct schedule *s, bool *needed)
 			emit(s, i);
 }
 
+/* Whether @draft makes a row of kept values, and no load follows it. */
+static bool ends_kept_tile(const struct schedule *s, int draft)
+{
+	const struct hod_map_draft *drafts = s->drafts.items;
+
+	if (drafts[draft].step.shape != HOD_SHAPE_BY_COL ||
+	    s->graph->space->kept_shape != HOD_SHAPE_BY_COL || drafts[draft].stage != s->sweep - 1)
+		return false;
+	for (int i = draft; i < s->drafts.count; i++)
+		if (drafts[i].step.kind == HOD_MAP_STEP_LOAD)
+			return false;
+	return true;
+}
+
 /* Has the step that makes a stored value, if it follows all loads, write straight to the output. */
 static void write_directly(struct schedule *s, const struct hod_value *store, int after_loads)
 {
 	int draft = emit(s, store->args[1]);
 	struct hod_map_step *step = &s->drafts.items[draft].step;
+	bool may_write = step->shape == HOD_SHAPE_FULL ?
+				 draft >= after_loads :
+				 store->shape == step->shape && !is_swept(s->graph, store) &&
+					 ends_kept_tile(s, draft);
 
-	if (draft >= after_loads && store->args[0] == HOD_NONE &&
-	    step->kind == HOD_MAP_STEP_APPLY && step->shape == HOD_SHAPE_FULL &&
+	if (may_write && store->args[0] == HOD_NONE && step->kind == HOD_MAP_STEP_APPLY &&
 	    step->operand == HOD_NONE)
 		step->operand = (int8_t)store->operand;
 }

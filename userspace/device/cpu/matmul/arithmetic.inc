@@ -125,28 +125,29 @@ INLINE void NAME(outer_sized)(struct hod_tile *tile, int rows, int vectors)
  * A whole tile of a copy of b, with a constant @a_step, unrolled. With narrow vectors, the loop's
  * own instructions cost a fifth of the time whenever another thread shares the core.
  */
-INLINE void NAME(outer_dense)(struct hod_tile *tile, int64_t a_line, int64_t a_step)
+INLINE void NAME(outer_dense)(struct hod_tile *tile, int64_t a_line, int64_t a_step, int rows,
+			      int vectors)
 {
 	const ELEMENT *a[TILE_ROWS], *b = tile->b;
 	VECTOR sums[TILE_ROWS][TILE_VECTORS];
 
-	UNROLL for (int r = 0; r < TILE_ROWS; r++) {
+	UNROLL for (int r = 0; r < rows; r++) {
 		a[r] = (const ELEMENT *)tile->a + r * a_line;
 		__builtin_prefetch((ELEMENT *)tile->c + r * tile->c_line, 1, 2);
-		UNROLL for (int v = 0; v < TILE_VECTORS; v++)
+		UNROLL for (int v = 0; v < vectors; v++)
 			sums[r][v] = (VECTOR){};
 	}
 	for (int64_t left = tile->depth; left > 0; left -= AHEAD_STEPS) {
 		hod_ahead_step(&tile->ahead[0]);
 		hod_ahead_step(&tile->ahead[1]);
 		_Pragma("GCC unroll 16") for (int64_t k = 0; k < AHEAD_STEPS; k++) {
-			NAME(add_outer)(sums, a, k * a_step, b, TILE_ROWS, TILE_VECTORS);
-			b += (int64_t)TILE_VECTORS * LANES;
+			NAME(add_outer)(sums, a, k * a_step, b, rows, vectors);
+			b += (int64_t)vectors * LANES;
 		}
-		UNROLL for (int r = 0; r < TILE_ROWS; r++)
+		UNROLL for (int r = 0; r < rows; r++)
 			a[r] += AHEAD_STEPS * a_step;
 	}
-	NAME(store)(tile, sums, TILE_ROWS, TILE_VECTORS);
+	NAME(store)(tile, sums, rows, vectors);
 }
 
 INLINE void NAME(outer_rows)(struct hod_tile *tile, int vectors)
@@ -163,14 +164,20 @@ INLINE void NAME(outer_rows)(struct hod_tile *tile, int vectors)
 
 static TARGET void NAME(outer)(struct hod_tile *tile)
 {
-	bool dense = UNROLLS_TILES && sizeof(ELEMENT) == 4 && tile->rows == TILE_ROWS &&
-		     tile->b_stride == (int64_t)TILE_VECTORS * LANES && tile->columns > LANES &&
-		     tile->depth % AHEAD_STEPS == 0;
+	bool unrolls = UNROLLS_TILES && sizeof(ELEMENT) == 4 && tile->depth % AHEAD_STEPS == 0;
+	bool wide = unrolls && tile->b_stride == (int64_t)TILE_VECTORS * LANES &&
+		    tile->columns > LANES;
+	bool whole = tile->rows == TILE_ROWS;
 
-	if (dense && tile->a_step == 1)
-		NAME(outer_dense)(tile, tile->a_line, 1);
-	else if (dense && tile->a_step == HOD_COPIED_ROWS && tile->a_line == 1)
-		NAME(outer_dense)(tile, 1, HOD_COPIED_ROWS);
+	if (wide && whole && tile->a_step == 1)
+		NAME(outer_dense)(tile, tile->a_line, 1, TILE_ROWS, TILE_VECTORS);
+	else if (wide && whole && tile->a_step == HOD_COPIED_ROWS && tile->a_line == 1)
+		NAME(outer_dense)(tile, 1, HOD_COPIED_ROWS, TILE_ROWS, TILE_VECTORS);
+	else if (wide && tile->rows == 4 && tile->a_step == 1)
+		NAME(outer_dense)(tile, tile->a_line, 1, 4, TILE_VECTORS);
+	else if (unrolls && whole && tile->a_step == 1 && tile->b_stride == LANES &&
+		 tile->columns <= LANES)
+		NAME(outer_dense)(tile, tile->a_line, 1, TILE_ROWS, 1);
 	else if (tile->columns <= LANES)
 		NAME(outer_rows)(tile, 1);
 #if TILE_VECTORS == 4
@@ -181,6 +188,44 @@ static TARGET void NAME(outer)(struct hod_tile *tile)
 #endif
 	else
 		NAME(outer_rows)(tile, TILE_VECTORS);
+}
+
+/* A row of a stays in registers, and the row of the result is written from end to end. */
+INLINE void NAME(shallow_row)(const struct hod_tile *tile, int64_t row, int depth)
+{
+	const ELEMENT *a = (const ELEMENT *)tile->a + row * tile->a_line, *b = tile->b;
+	const ELEMENT *addend = tile->addend;
+	ELEMENT *c = (ELEMENT *)tile->c + row * tile->c_line, factors[HOD_SHALLOW_DEPTH];
+	int64_t b_stride = tile->b_stride, columns = tile->columns, j = 0;
+
+	if (addend)
+		addend += row * tile->addend_line;
+	UNROLL for (int k = 0; k < depth; k++)
+		factors[k] = a[k * tile->a_step];
+	for (; j + LANES <= columns; j += LANES) {
+		VECTOR sum = {};
+
+		UNROLL for (int k = 0; k < depth; k++)
+			sum += factors[k] * *(const VECTOR *)(b + k * b_stride + j);
+		if (addend)
+			sum += *(const VECTOR *)(addend + j);
+		*(VECTOR *)(c + j) = sum;
+	}
+	_Pragma("GCC unroll 1") for (; j < columns; j++) {
+		VECTOR sum = {};
+
+		/* In a vector, so that the compiler contracts it as it does the others. */
+		UNROLL for (int k = 0; k < depth; k++)
+			sum += factors[k] * (VECTOR){ b[k * b_stride + j] };
+		c[j] = addend ? sum[0] + addend[j] : sum[0];
+	}
+}
+
+static TARGET void NAME(shallow)(struct hod_tile *tile)
+{
+	UNROLL for (int depth = 1; depth <= HOD_SHALLOW_DEPTH; depth++)
+		for (int64_t row = 0; tile->depth == depth && row < tile->rows; row++)
+			NAME(shallow_row)(tile, row, depth);
 }
 
 /* Where element @at of an inner kernel's b lies, if b has the type @stored. */
@@ -332,6 +377,7 @@ static const struct hod_arithmetic NAME(arithmetic) = {
 	.tile_columns = TILE_VECTORS * LANES,
 	.column_unit = LANES,
 	.outer = NAME(outer),
+	.shallow = NAME(shallow),
 	.inner = NAME(inner),
 #ifdef WIDENS
 	.inner_widening = { [HOD_F16] = inner_f16, [HOD_BF16] = inner_bf16 },

@@ -12,6 +12,7 @@
 /* A copy of a takes this many rows at once, which is a whole number of tiles and of lines. */
 #define HOD_COPIED_ROWS 48
 #define HOD_PAIRED_DEPTH 32
+#define HOD_SHALLOW_DEPTH 8
 
 /* Memory that will be needed soon: @rows ranges of @width bytes, fetched a few lines at a time. */
 struct hod_ahead {
@@ -82,6 +83,7 @@ typedef void hod_move_fn(void *to, int64_t to_line, const void *from, int64_t fr
  * @tile_columns: Likewise.
  * @column_unit: It reads the columns of b in multiples of this.
  * @outer: Adds up outer products; a row of B fills vectors.
+ * @shallow: The same sums, of 1 to HOD_SHALLOW_DEPTH terms, for any number of rows and columns.
  * @inner: Forms inner products; the depth fills vectors.
  * @inner_widening: The same, by the narrower type in which it reads b, where there is one.
  * @lanes: sums[i] += a[t][i] * b[t][i] for @terms values of t and @count values of i.
@@ -98,6 +100,7 @@ struct hod_arithmetic {
 	int tile_columns;
 	int column_unit;
 	void (*outer)(struct hod_tile *tile);
+	void (*shallow)(struct hod_tile *tile);
 	void (*inner)(const struct hod_tile *tile);
 	void (*inner_widening[HOD_TYPE_COUNT])(const struct hod_tile *tile);
 	void (*lanes)(void *sums, const void *const *a, const void *const *b, int terms,

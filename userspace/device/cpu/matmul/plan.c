@@ -16,6 +16,8 @@
 #define STREAMING_COLUMNS 4096
 /* Matrices this small are not worth copying. */
 #define SMALL_BYTES (16 * HOD_KIB)
+/* Starting a block takes a tenth as long as so many multiply-adds. */
+#define FEW_TERMS 32768
 
 #define INNER_DEPTH_BYTES 12288
 #define INNER_COLUMNS 256
@@ -211,6 +213,9 @@ static bool choose_copies(struct hod_product *product)
 	enum hod_type type = product->arithmetic->type;
 	bool b_by_rows = spacing(product, HOD_PRODUCT_B, 1) == 1;
 	bool small_b = is_small(product, product->size.columns);
+	/* Its copy would be the same. */
+	bool one_panel = product->size.columns <= product->arithmetic->tile_columns &&
+			 spacing(product, HOD_PRODUCT_B, 0) == product->size.columns;
 	bool streamed = product->size.rows <= STREAMING_ROWS && b_by_rows && !small_b &&
 			product->size.columns > product->arithmetic->tile_columns;
 
@@ -220,7 +225,8 @@ static bool choose_copies(struct hod_product *product)
 					   (is_usable(product, HOD_PRODUCT_A, 0, type) &&
 					    is_small(product, product->size.rows));
 	product->in_place[HOD_PRODUCT_B] = is_usable(product, HOD_PRODUCT_B, 1, type) &&
-					   (product->size.rows <= STREAMING_ROWS || small_b);
+					   (product->size.rows <= STREAMING_ROWS || small_b ||
+					    one_panel);
 	product->strip_rows = product->in_place[HOD_PRODUCT_A] ? product->arithmetic->tile_rows :
 								 HOD_COPIED_ROWS;
 	if (streamed)
@@ -282,6 +288,24 @@ static void block_outer(struct hod_product *product, int64_t workspace)
 					 arithmetic->tile_rows);
 }
 
+static bool needs_no_blocks(const struct hod_product *product)
+{
+	const struct hod_extent *size = &product->size;
+	enum hod_type type = product->arithmetic->type;
+
+	if (product->method != HOD_BY_OUTER_PRODUCTS || product->arithmetic->pair_rows ||
+	    !product->in_place[HOD_PRODUCT_OUT] ||
+	    product->in_place[HOD_PRODUCT_ADDEND] != product->has_addend ||
+	    !is_usable(product, HOD_PRODUCT_B, 1, type) ||
+	    !(is_usable(product, HOD_PRODUCT_A, 0, type) ||
+	      is_usable(product, HOD_PRODUCT_A, 1, type)))
+		return false;
+	return hod_product_is_shallow(product) ||
+	       (size->depth > 0 && size->depth <= product->block.depth &&
+		size->rows * size->columns <= FEW_TERMS / size->depth &&
+		size->columns % product->arithmetic->column_unit == 0);
+}
+
 static int choose_parts(const struct hod_product *product, const struct hod_cpu *cpu)
 {
 	const struct hod_extent *size = &product->size;
@@ -330,4 +354,5 @@ void hod_product_plan(struct hod_product *product, const struct hod_cpu *cpu, in
 		block_inner(product, workspace);
 	else
 		block_outer(product, workspace);
+	product->unblocked = needs_no_blocks(product);
 }

@@ -434,6 +434,7 @@ void hod_product_run(const struct hod_product *product, const struct hod_launch 
 			      product->has_addend ? launch->operands[HOD_PRODUCT_ADDEND] : NULL },
 		.scratch = launch->scratch,
 	};
+	hod_cpu_work *blocked = product->workspace ? work_in_scratch : work_in_own_memory;
 
 	if (product->method == HOD_BY_LANES) {
 		hod_product_by_lanes(&run);
@@ -443,5 +444,5 @@ void hod_product_run(const struct hod_product *product, const struct hod_launch 
 			 product->matrices[HOD_PRODUCT_OUT].batch.size *
 				 hod_div_up(product->size.rows, product->share.rows) *
 				 hod_div_up(product->size.columns, product->share.columns),
-			 product->workspace ? work_in_scratch : work_in_own_memory, &run);
+			 product->unblocked ? hod_product_work_unblocked : blocked, &run);
 }

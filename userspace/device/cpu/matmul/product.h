@@ -14,6 +14,8 @@
 #define HOD_OWN_WORKSPACE (128 * HOD_KIB)
 _Static_assert(HOD_OWN_WORKSPACE <= HOD_CPU_REGISTER_BYTES, "it lies in the registers' place");
 
+#define HOD_SHALLOW_COLUMNS 64
+
 /* In the order of a dot's operands. */
 enum hod_product_operand {
 	HOD_PRODUCT_OUT,
@@ -46,6 +48,7 @@ struct hod_extent {
  * @arithmetic: Those for the type of the sums.
  * @method: Which of them.
  * @exchanged: The plan computes the transposed product, so a is the caller's b.
+ * @unblocked: Outer products take all operands where they lie, and what follows @share is unused.
  * @in_place: By operand: kernels use it where it lies, and not a copy in the workspace.
  * @a_by_depth: The copy of a has a line for each step in depth, not for each row.
  * @b_by_depth: The elements of b are closest along the depth.
@@ -69,6 +72,7 @@ struct hod_product {
 	const struct hod_arithmetic *arithmetic;
 	enum hod_product_method method;
 	bool exchanged;
+	bool unblocked;
 	bool in_place[HOD_PRODUCT_OPERANDS];
 	bool a_by_depth;
 	bool b_by_depth;
@@ -95,5 +99,14 @@ void hod_product_plan(struct hod_product *product, const struct hod_cpu *cpu,
 void hod_product_run(const struct hod_product *product, const struct hod_launch *launch);
 
 void hod_product_by_lanes(const struct hod_product_run *run);
+/* Does tasks of the struct hod_product_run at @data. */
+void hod_product_work_unblocked(void *data, int64_t begin, int64_t end, int part);
+
+/* With long rows of few terms, a tile would take longer to start than to compute. */
+static inline bool hod_product_is_shallow(const struct hod_product *product)
+{
+	return product->size.depth > 0 && product->size.depth <= HOD_SHALLOW_DEPTH &&
+	       product->size.columns >= HOD_SHALLOW_COLUMNS;
+}
 
 #endif

@@ -12,6 +12,7 @@
 struct job {
 	const struct hod_product *product;
 	const struct hod_launch *launch;
+	enum hod_cpu_level level;
 };
 
 /* Element (i, j) of product p lies p * @next + i * @line + j * @step elements from @data. */
@@ -106,6 +107,32 @@ bool hod_product_is_small(const struct hod_product *product)
 DEFINE_TINY(tiny_f32, float)
 DEFINE_TINY(tiny_f64, double)
 
+#ifdef __x86_64__
+/* With AVX, a load spreads an element of a over a vector by itself. */
+static HOD_CPU_TARGET_AVX2 void fours_f32(const struct operand *x, int64_t count,
+					  struct hod_extent size)
+{
+	struct operand dense[HOD_PRODUCT_OPERANDS] = {};
+
+	(void)size;
+	for_each_tiny(i, HOD_PRODUCT_ADDEND)
+		dense[i] = (struct operand){ x[i].data, x[i].next, TINY_SIDE, 1 };
+	tiny_f32_sized(dense, count, TINY_SIDE, TINY_SIDE, TINY_SIDE, true);
+}
+
+static bool has_dense_fours(const struct hod_product *product)
+{
+	for (int i = 0; i < HOD_PRODUCT_ADDEND; i++) {
+		const struct hod_matrix_axis *axes = product->matrices[i].axes;
+
+		if (axes[0].size != TINY_SIDE || axes[0].dims[0].stride != TINY_SIDE ||
+		    axes[1].size != TINY_SIDE || axes[1].dims[0].stride != 1)
+			return false;
+	}
+	return !product->has_addend && product->matrices[HOD_PRODUCT_OUT].type == HOD_F32;
+}
+#endif
+
 /* Four vectors of sums hide the latency of an addition. */
 #define DEFINE_INNER(name, type)                                                            \
 	static void name(const struct operand *x, int64_t count, struct hod_extent size)    \
@@ -178,6 +205,10 @@ static void work(void *data, int64_t begin, int64_t end, int part)
 		loop(x, 1, size);
 		return;
 	}
+#ifdef __x86_64__
+	if (job->level >= HOD_CPU_AVX2 && has_dense_fours(job->product))
+		loop = fours_f32;
+#endif
 	for (int64_t count; begin < end; begin += count) {
 		count = hod_min(locate(job, begin, x), end - begin);
 		loop(x, count, size);
@@ -188,7 +219,7 @@ void hod_run_small_product(const struct hod_cpu *cpu, const struct hod_product *
 			   const struct hod_launch *launch)
 {
 	int64_t batch = product->matrices[HOD_PRODUCT_OUT].batch.size, rows = product->size.rows;
-	struct job job = { product, launch };
+	struct job job = { product, launch, cpu->level };
 
 	hod_cpu_parallel(hod_cpu_parts(cpu, batch * rows * product->size.depth),
 			 batch > 1 ? batch : rows, work, &job);
