@@ -38,8 +38,9 @@
 	((x) != (x) ? 0 : (x) <= (F)(low) ? (low) : (x) >= (F)(high) ? (high) : (T)(x))
 
 /*
- * Leaves the maximum or the minimum in @x. A NaN on either side wins. Of equal numbers only -0 and
- * +0 differ, and joining their bits makes +0 the larger. With a union, GCC would not use MAXPS.
+ * Leaves the maximum or the minimum in @x. A NaN on either side wins. Joining the signs of equal
+ * numbers makes +0 larger than -0; other bits are not joined, as a flushed subnormal equals both.
+ * With a union, GCC would not use MAXPS.
  */
 #define HOD_KEEP_EXTREME(real, word, x, y, beats, join)                            \
 	do {                                                                       \
@@ -48,7 +49,7 @@
                                                                                    \
 		HOD_COPY_BITS(first, x);                                           \
 		HOD_COPY_BITS(bits, winner);                                       \
-		bits ^= tie & (bits ^ (bits join first));                          \
+		bits ^= tie & ~(~(word)0 >> 1) & (bits ^ (bits join first));       \
 		bits = (bits & ~is_nan) | (first & is_nan);                        \
 		HOD_COPY_BITS(x, bits);                                            \
 	} while (0)

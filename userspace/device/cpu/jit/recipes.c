@@ -191,6 +191,8 @@ static struct term extreme(struct cook *k)
 	winner = binary(k, opcode, x, y);
 	tie = compare(k, opcode == VMAXPS ? CMP_NE : CMP_EQ, x, y);
 	tie = binary(k, opcode == VMAXPS ? VPOR : VPAND, tie, x);
+	if (opcode == VMINPS)
+		tie = with(k, VPAND, tie, SIGN);
 	winner = binary(k, opcode == VMAXPS ? VPAND : VPOR, winner, tie);
 	return plain(blend(k, compare(k, CMP_UNORDERED, x, x), x, winner));
 }
