@@ -54,7 +54,8 @@ def test_no_rank_is_left_waiting(hod, tmp_path, victim, number):
     folder = tmp_path / "out"
     folder.mkdir()
     files = ("--inputs", CASE / "inputs.{rank}.safetensors", "--output", folder / "{rank}")
-    options = ("--engine=threads", f"--repeat={10**12}", "--device-memory=60%", "--quick-plan")
+    # Only the least budget leaves a plan no choice but to read its inputs at every step.
+    options = ("--engine=threads", f"--repeat={10**12}", "--device-memory=min", "--quick-plan")
     command = [*launcher(2), hod.binary, "run", CASE / "module.hlo", *files, *options]
     # What a killed mpirun leaves of its own goes with the test.
     env = os.environ | {"TMPDIR": str(tmp_path)}
