@@ -103,7 +103,7 @@ INLINE ints unordered(floats x, floats y)
 #if VECTOR_BYTES == 32
 	return (ints)_mm256_cmp_ps(x, y, _CMP_UNORD_Q);
 #else
-	return (x != x) | (y != y);
+	return (x != x) | (y != y); /* NOLINT(misc-redundant-expression): finds NaNs. */
 #endif
 }
 
